@@ -1,0 +1,128 @@
+// One pass over a model: what is known of every value, and what every node demands.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/model.hpp"
+#include "infer/value.hpp"
+#include "symbolic/context.hpp"
+
+namespace dimwise::infer {
+
+class Site;
+
+struct Options {
+  struct DimRange {
+    std::string name;  ///< a symbol's name, or the dim_param it came from
+    sym::Interval range;
+  };
+  struct InputShape {
+    std::string input;
+    Dims dims;
+  };
+  struct InputValue {
+    std::string input;
+    std::vector<std::string> elements;  ///< formulas
+  };
+  struct CustomRule {
+    std::string domain;
+    std::string name;
+    std::function<void(Site&)> rule;
+  };
+
+  /// A range replaces the assumed minimum. A single size makes the axis a constant.
+  std::vector<DimRange> dims;
+  std::vector<InputShape> input_shapes;
+  std::vector<std::string> assumptions;
+  std::vector<InputValue> values;
+  /// These take precedence over built-in rules.
+  std::vector<CustomRule> rules;
+  bool freeze_initializers = false;
+  /// Keep the values of every function call in `Inference::calls`.
+  bool keep_calls = false;
+};
+
+/// A dynamic size of the model's inputs.
+struct InputSymbol {
+  struct Axis {
+    graph::ValueId input;
+    int axis;
+  };
+
+  sym::SymbolId id = 0;  ///< its name and declared range are in the context
+  std::string original;  ///< the dim_param as written
+  std::vector<Axis> axes;
+  bool is_cache = false;
+};
+
+/// A node, and for one inside a function, the call that reached it.
+struct Place {
+  graph::NodeId node = graph::none;
+  std::uint32_t call = graph::none;  ///< an index into `Inference::calls`
+};
+
+struct Call {
+  Place caller;
+  /// With `keep_calls`: the values of the function's body and of the bodies within it.
+  std::vector<std::pair<graph::ValueId, Value>> values;
+};
+
+struct Demand {
+  enum class Kind : std::uint8_t {
+    condition,  ///< over input sizes only; necessary
+    caution,    ///< over input sizes only
+    contents,   ///< mentions a symbol that depends on contents
+  };
+
+  /// Simplified under the assumptions and the conditions before it, so it means what the node
+  /// demands only together with those. Inside a body, it includes the branch's guard.
+  Cond holds;
+  Kind kind = Kind::condition;
+  bool from_kernel = false;
+  Place place;
+  std::string why;  ///< continues the node's name
+};
+
+/// Why something is unknown, or why the demands may not be all.
+struct Gap {
+  Place place;         ///< no node for a graph input
+  std::string reason;  ///< continues the node's name
+};
+
+struct Finding {
+  graph::Problem problem;
+  std::uint32_t call = graph::none;
+};
+
+/// Formulas in here belong to `algebra`, whose facts are left at what was assumed: the symbols'
+/// declared ranges and `assumptions`. Conditions are not among those facts.
+struct Inference {
+  std::unique_ptr<sym::Context> algebra;
+  std::vector<InputSymbol> input_symbols;
+  /// From `Options::assumptions`.
+  std::vector<Cond> assumptions;
+
+  /// By ValueId, with all conditions applied, in `sym::tidy` form. Graph inputs keep their own
+  /// symbols. Values in a branch that is never taken, and those of functions, are unknown.
+  std::vector<Value> values;
+  std::vector<Call> calls;
+  /// For each symbol that depends on contents, by SymbolId: where it arose.
+  std::vector<Place> symbol_places;
+
+  /// In the order of the nodes. Those that earlier ones imply are left out.
+  std::vector<Demand> demands;
+  std::vector<Gap> gaps;
+  /// The model's own problems first.
+  std::vector<Finding> findings;
+  /// Every node was modelled, there is no caution, and no size depends on contents.
+  bool complete = true;
+};
+
+/// Throws an Error for options that do not fit the model. Faults of the model are findings.
+Inference infer(const graph::Model& model, const Options& options);
+
+}  // namespace dimwise::infer
