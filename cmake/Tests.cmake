@@ -1,0 +1,20 @@
+# One GoogleTest program, <part>_tests, for each folder tests/<part>/ that holds C++.
+
+file(GLOB test_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true tests/*)
+foreach(folder IN LISTS test_folders)
+  dimwise_sources(sources ${folder})
+  if(NOT sources)
+    continue()
+  endif()
+  cmake_path(GET folder FILENAME part)
+  add_executable(${part}_tests ${sources})
+  target_include_directories(${part}_tests PRIVATE tests)
+  target_link_libraries(${part}_tests PRIVATE dimwise_internal GTest::gtest_main)
+  if(part STREQUAL "symbolic")
+    target_link_libraries(${part}_tests PRIVATE dimwise_symbolic)
+  elseif(NOT part MATCHES "^(core|notation)$")
+    target_link_libraries(${part}_tests PRIVATE dimwise::model)
+  endif()
+  add_test(NAME ${part} COMMAND ${part}_tests --gtest_brief=1
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()

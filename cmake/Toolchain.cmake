@@ -1,0 +1,29 @@
+# Compiler and linker settings. As a subproject we leave the caller's tools alone.
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+# Real formulas are evaluated one rounding at a time, which a fused multiply-add would change.
+set(dimwise_warnings -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+
+  find_program(DIMWISE_CCACHE ccache)
+  if(DIMWISE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${DIMWISE_CCACHE})
+  endif()
+
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=mold DIMWISE_HAVE_MOLD)
+  if(DIMWISE_HAVE_MOLD)
+    add_link_options(-fuse-ld=mold)
+  endif()
+endif()
+
+if(DIMWISE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
