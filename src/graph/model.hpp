@@ -34,10 +34,19 @@ struct Slice {
   std::uint32_t count = 0;
 };
 
+class TensorSource;
+
 /// A weight or another constant. Its contents are read only through tensor.hpp.
 struct Tensor {
   DType dtype = DType::unknown;
+  /// False if the contents are absent, or do not fit the shape.
+  bool has_data = false;
+  bool is_external = false;
+  /// None is negative, and their product fits an int64, unless that is among the model's problems.
   Dims dims;
+  /// The elements, little-endian and row-major; or with a `source`, whatever that needs.
+  std::string_view bytes;
+  const TensorSource* source = nullptr;
 };
 
 enum class TypeKind : std::uint8_t { unknown, tensor, sequence, optional, map };
@@ -114,7 +123,9 @@ struct Value {
 
 struct Graph {
   std::string_view name;
-  NodeId owner = none;  ///< the node whose attribute this is
+  NodeId owner = none;         ///< the node whose attribute this is
+  GraphId parent = none;       ///< the owner's graph
+  FunctionId function = none;  ///< the function that this is the body of, or lies within
   /// In file order. Before IR version 4, without those that only restate an initializer.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
@@ -127,6 +138,7 @@ struct Graph {
 struct Function {
   std::string_view domain;
   std::string_view name;
+  std::string_view overload;
   GraphId body = none;
   Slice defaults;  ///< in `Model::attributes`
 };
@@ -140,7 +152,19 @@ struct Problem {
   std::string message;
 };
 
+struct Opset {
+  std::string_view domain;  ///< "" for ai.onnx
+  int version = 0;
+};
+
+/// Within one graph, node ids ascend in file order. No function reaches itself: a call that would
+/// is among the problems, and its operator has no `function`.
 struct Model {
+  std::int64_t ir_version = 0;  ///< 0 for a model that came from no file
+  std::string_view producer;
+  std::string_view producer_version;
+  std::vector<Opset> opsets;
+
   std::vector<Graph> graphs;
   std::vector<Node> nodes;
   std::vector<Value> values;
@@ -179,5 +203,8 @@ struct Model {
 
 /// The node's name, or for one without, the name of its first output.
 std::string_view label_of(const Model& model, NodeId node);
+
+/// "Relu", or outside ai.onnx, "com.microsoft.Attention".
+std::string full_name(const Operator& op);
 
 }  // namespace dimwise::graph
