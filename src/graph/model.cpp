@@ -1,0 +1,20 @@
+#include "graph/model.hpp"
+
+namespace dimwise::graph {
+
+std::string_view label_of(const Model& model, NodeId node) {
+  const Node& found = model.nodes[node];
+  if (!found.name.empty()) return found.name;
+  for (const ValueId output : model.outputs_of(found)) {
+    if (output != none) return model.values[output].name;
+  }
+  return {};
+}
+
+std::string full_name(const Operator& op) {
+  std::string text(op.domain);
+  if (!text.empty()) text += '.';
+  return text.append(op.name);
+}
+
+}  // namespace dimwise::graph

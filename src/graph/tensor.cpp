@@ -1,0 +1,128 @@
+#include "graph/tensor.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "dimwise/core/checked.hpp"
+
+namespace dimwise::graph {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "elements are copied as they lie");
+
+// Elements narrower than a byte are packed from the low bits up.
+std::uint64_t bits_at(std::string_view raw, std::size_t index, int width) {
+  const std::size_t first_bit = index * static_cast<std::size_t>(width);
+  std::uint64_t bits = 0;
+  if (width == 64) {
+    std::memcpy(&bits, raw.data() + first_bit / 8, sizeof bits);
+    return bits;
+  }
+  std::memcpy(&bits, raw.data() + first_bit / 8, static_cast<std::size_t>(width + 7) / 8);
+  return (bits >> (first_bit % 8)) & ((std::uint64_t{1} << width) - 1);
+}
+
+std::int64_t sign_extended(std::uint64_t bits, int width) {
+  return static_cast<std::int64_t>(bits << (64 - width)) >> (64 - width);
+}
+
+double from_float16(std::uint64_t bits) {
+  const int exponent = static_cast<int>((bits >> 10U) & 31U);
+  const auto fraction = static_cast<double>(bits & 1023U);
+  double magnitude = std::ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 0) magnitude = std::ldexp(fraction, -24);
+  if (exponent == 31) {
+    magnitude = fraction == 0 ? std::numeric_limits<double>::infinity()
+                              : std::numeric_limits<double>::quiet_NaN();
+  }
+  return (bits >> 15U) != 0 ? -magnitude : magnitude;
+}
+
+double real_from(std::uint64_t bits, DType dtype) {
+  switch (dtype) {
+    case DType::float16: return from_float16(bits);
+    case DType::bfloat16: return std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16U));
+    case DType::float32: return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+    default: return std::bit_cast<double>(bits);
+  }
+}
+
+}  // namespace
+
+std::optional<std::int64_t> element_count(const Tensor& tensor) {
+  std::optional<std::int64_t> count = 1;
+  bool is_empty = false;
+  for (const std::int64_t size : tensor.dims) {
+    if (size < 0) return std::nullopt;
+    is_empty = is_empty || size == 0;
+    if (count) count = detail::checked_mul(*count, size);
+  }
+  return is_empty ? 0 : count;
+}
+
+std::optional<std::int64_t> byte_count(const Tensor& tensor) {
+  const auto count = element_count(tensor);
+  if (!count) return std::nullopt;
+  const int width = dtype_bits(tensor.dtype);
+  const auto whole = detail::checked_mul(*count / 8, width);
+  return whole ? detail::checked_add(*whole, (*count % 8 * width + 7) / 8) : std::nullopt;
+}
+
+std::string describe_tensor(const Tensor& tensor) {
+  std::string text(dtype_name(tensor.dtype));
+  text += " [";
+  for (std::size_t i = 0; i < tensor.dims.size(); ++i) {
+    if (i > 0) text += ", ";
+    text += std::to_string(tensor.dims[i]);
+  }
+  return text + ']';
+}
+
+std::optional<std::string_view> read_raw(const Tensor& tensor, std::string& buffer) {
+  if (!tensor.has_data || dtype_bits(tensor.dtype) == 0) return std::nullopt;
+  const auto size = byte_count(tensor);
+  if (!size || *size > max_readable_bytes) return std::nullopt;
+  if (tensor.source == nullptr) return tensor.bytes;
+  buffer.assign(static_cast<std::size_t>(*size), '\0');
+  if (!tensor.source->load(tensor, buffer)) return std::nullopt;
+  return buffer;
+}
+
+bool read_integers(const Model& model, TensorId id, Dims& elements) {
+  const Tensor& tensor = model.tensors[id];
+  if (!is_integer(tensor.dtype) && tensor.dtype != DType::boolean) return false;
+  std::string buffer;
+  const auto raw = read_raw(tensor, buffer);
+  if (!raw) return false;
+
+  const int width = dtype_bits(tensor.dtype);
+  const bool is_signed = is_signed_integer(tensor.dtype);
+  elements.resize(static_cast<std::size_t>(element_count(tensor).value_or(0)));
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    std::uint64_t bits = bits_at(*raw, i, width);
+    if (tensor.dtype == DType::boolean) bits = std::min<std::uint64_t>(bits, 1);
+    elements[i] = is_signed ? sign_extended(bits, width) : static_cast<std::int64_t>(bits);
+    if (!is_signed && elements[i] < 0) return false;
+  }
+  return true;
+}
+
+bool read_reals(const Model& model, TensorId id, SmallVector<double, 8>& elements) {
+  const Tensor& tensor = model.tensors[id];
+  const int width = dtype_bits(tensor.dtype);
+  if (!is_floating(tensor.dtype) || width < 16) return false;
+  std::string buffer;
+  const auto raw = read_raw(tensor, buffer);
+  if (!raw) return false;
+
+  elements.resize(static_cast<std::size_t>(element_count(tensor).value_or(0)));
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    elements[i] = real_from(bits_at(*raw, i, width), tensor.dtype);
+  }
+  return true;
+}
+
+}  // namespace dimwise::graph
