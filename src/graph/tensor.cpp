@@ -91,8 +91,7 @@ std::optional<std::string_view> read_raw(const Tensor& tensor, std::string& buff
   return buffer;
 }
 
-bool read_integers(const Model& model, TensorId id, Dims& elements) {
-  const Tensor& tensor = model.tensors[id];
+bool read_integers(const Tensor& tensor, Dims& elements) {
   if (!is_integer(tensor.dtype) && tensor.dtype != DType::boolean) return false;
   std::string buffer;
   const auto raw = read_raw(tensor, buffer);

@@ -39,7 +39,10 @@ std::optional<std::string_view> read_raw(const Tensor& tensor, std::string& buff
 
 /// The elements of an integer or bool tensor. False if they cannot be had: another type, absent
 /// external data, or a uint64 beyond int64.
-bool read_integers(const Model& model, TensorId id, Dims& elements);
+bool read_integers(const Tensor& tensor, Dims& elements);
+inline bool read_integers(const Model& model, TensorId id, Dims& elements) {
+  return read_integers(model.tensors[id], elements);
+}
 
 /// The elements of a float32, float64, float16 or bfloat16 tensor.
 bool read_reals(const Model& model, TensorId id, SmallVector<double, 8>& elements);

@@ -1,0 +1,45 @@
+// Protobuf fields by tag and wire type together.
+//
+// protozero only asserts that a field has the type it is read as, so every reader switches on
+// `tag_and_type()`. A known tag with another wire type is then skipped, as libprotobuf does.
+#pragma once
+
+#include <cstdint>
+#include <protozero/pbf_reader.hpp>
+#include <string_view>
+
+namespace dimwise::onnx {
+
+using Message = protozero::pbf_reader;
+
+constexpr std::uint32_t varint_field(std::uint32_t tag) {
+  return protozero::tag_and_type(tag, protozero::pbf_wire_type::varint);
+}
+constexpr std::uint32_t bytes_field(std::uint32_t tag) {
+  return protozero::tag_and_type(tag, protozero::pbf_wire_type::length_delimited);
+}
+constexpr std::uint32_t fixed32_field(std::uint32_t tag) {
+  return protozero::tag_and_type(tag, protozero::pbf_wire_type::fixed32);
+}
+constexpr std::uint32_t fixed64_field(std::uint32_t tag) {
+  return protozero::tag_and_type(tag, protozero::pbf_wire_type::fixed64);
+}
+
+inline Message open_message(std::string_view bytes) { return {bytes.data(), bytes.size()}; }
+
+inline std::string_view take_bytes(Message& message) {
+  const auto view = message.get_view();
+  return {view.data(), view.size()};
+}
+
+/// Appends one occurrence of a repeated integer field, packed or not.
+template <class Integers>
+void take_integers(Message& message, Integers& into) {
+  if (message.wire_type() == protozero::pbf_wire_type::varint) {
+    into.push_back(message.get_int64());
+    return;
+  }
+  for (const std::int64_t item : message.get_packed_int64()) into.push_back(item);
+}
+
+}  // namespace dimwise::onnx
