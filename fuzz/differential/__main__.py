@@ -1,0 +1,63 @@
+"""Compares dimwise with ONNX Runtime on random graphs. Exits 1 on any disagreement."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from fuzz.differential import registry
+from fuzz.differential.campaign import Campaign, as_text
+from fuzz.differential.case import generate
+from fuzz.oracle.report import add_program_flag
+from fuzz.oracle.sandbox import Sandbox
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m fuzz.differential", description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="of the first graph")
+    parser.add_argument("--graphs", type=int, default=1000)
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop early after this")
+    parser.add_argument(
+        "--only", nargs="+", default=[], metavar="NAME", help="operators, or generator modules"
+    )
+    parser.add_argument("--examples", type=int, default=1, help="failures to show of each kind")
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="write shrunk models here")
+    parser.add_argument("--show", action="store_true", help="print each graph as it is generated")
+    parser.add_argument("--list", action="store_true", help="end with figures for each generator")
+    dry = "--dry-run"
+    parser.add_argument(dry, action="store_true", help="only run the graphs; needs no dimwise")
+    if dry not in sys.argv:
+        add_program_flag(parser)
+    args = parser.parse_args()
+    try:
+        registry.select(tuple(args.only))
+    except ValueError as error:
+        parser.error(str(error))
+    return args
+
+
+def main() -> int:
+    args = _arguments()
+    only = tuple(args.only)
+    start = time.monotonic()
+    with Sandbox() as sandbox:
+        campaign = Campaign(None if args.dry_run else args.dimwise, sandbox, only, args.examples)
+        for seed in range(args.seed, args.seed + args.graphs):
+            if args.show:
+                print(as_text(sandbox.call(generate, seed, only).model))
+            for failure in campaign.fuzz(seed):
+                print(failure, flush=True)
+                if args.save:
+                    args.save.mkdir(parents=True, exist_ok=True)
+                    (args.save / f"{seed}.onnx").write_bytes(failure.case.model.SerializeToString())
+            if time.monotonic() - start > args.seconds:
+                break
+    if args.list:
+        print(campaign.coverage())
+    print(campaign.summary())
+    print(f"{time.monotonic() - start:9,.0f} seconds")
+    return int(bool(campaign.failed_seeds))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,148 @@
+"""Turns a seed into a graph, and the inputs to run it with."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import onnx
+
+from fuzz.differential import graphs, registry
+from fuzz.differential.draw import Draw
+from fuzz.differential.registry import Generator
+from fuzz.differential.value import Value
+from fuzz.oracle.formula import Sizes
+from fuzz.oracle.runtime import Feeds
+
+_SYMBOLS = ("n", "m", "k")
+_REFERENCES = 3
+_ATTEMPTS_PER_STEP = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    sizes: Sizes
+    feeds: Feeds
+
+
+@dataclass(frozen=True)
+class Case:
+    model: onnx.ModelProto
+    trials: Sequence[Trial]
+    # Each generator that was tried, and why its step was taken back, if it was.
+    steps: Sequence[tuple[str, str | None]] = field(default_factory=list)
+
+    def trimmed(self) -> "Case":
+        """Without what no node reads, and without trials that then have the same sizes."""
+        graphs.trim(self.model)
+        symbols = graphs.input_symbols(self.model)
+        trials: dict[tuple[int, ...], Trial] = {}
+        for trial in self.trials:
+            sizes = {symbol: trial.sizes[symbol] for symbol in symbols}
+            feeds = {value.name: trial.feeds[value.name] for value in self.model.graph.input}
+            trials.setdefault(tuple(sizes.values()), Trial(sizes, feeds))
+        return Case(self.model, list(trials.values()), self.steps)
+
+
+def _references(rng: random.Random) -> list[Sizes]:
+    """Sizes at which the graph will run.
+
+    They often share a factor or tie two symbols, so that graphs arise which need just that.
+    """
+    symbols = _SYMBOLS[: rng.choice((1, 2, 2, 3))]
+    columns = []
+    for _ in symbols:
+        factor = rng.choice((1, 1, 1, 2, 2, 3, 4))
+        choices = range(max(2, factor), max(11, 4 * factor + 1), factor)
+        columns.append(rng.sample(choices, _REFERENCES))
+    if rng.random() < 0.2:
+        columns[-1] = columns[0]
+    return [dict(zip(symbols, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _other_sizes(rng: random.Random, references: Sequence[Sizes]) -> list[Sizes]:
+    symbols = list(references[0])
+
+    def changed(size: int) -> Sizes:
+        return {**rng.choice(references), rng.choice(symbols): size}
+
+    return [
+        dict.fromkeys(symbols, 1),
+        changed(0),
+        changed(1),
+        changed(rng.randint(2, 20)),
+        changed(rng.choice((0, 2, 3, rng.randint(21, 70), rng.randint(126, 131), 257))),
+        {symbol: rng.randint(0, 2) for symbol in symbols},
+        {symbol: rng.randint(1, 5) for symbol in symbols},
+        {symbol: rng.randint(1, 17) for symbol in symbols},
+    ]
+
+
+def _is_small_number(value: Value) -> bool:
+    return (
+        value.kind == "tensor"
+        and value.producer is not None
+        and value.dtype != "object"
+        and 0 < value.count <= 8
+        and bool(np.all(np.abs(value.elements.astype(np.float64)) < 1000))
+    )
+
+
+def _reveal(g: Draw, value: Value) -> None:
+    """Turns a value's elements into a shape, which is where a report shows what it knows of them.
+
+    The first axis is 0, so the tensor takes no memory however large the others are.
+    """
+    flat = g.cast(value, "int64")
+    if flat.rank != 1:
+        flat = g.op("Reshape", flat, g.constant([-1]))
+    if (least := int(flat.elements.min())) < 0:
+        flat = g.op("Add", flat, g.constant(g.pick(-least, 20 - least)))
+    g.op("ConstantOfShape", g.op("Concat", g.constant([0]), flat, axis=0))
+
+
+def _reveal_some(g: Draw) -> None:
+    read = {name for node in g.scopes[0].nodes for name in graphs.reads(node)}
+    unread = [x for x in g.visible if x.name not in read and _is_small_number(x)]
+    for value in unread[-2:]:
+        if not value.dtype.startswith("float") or g.chance(0.4):
+            g.attempt(partial(_reveal, g, value))
+
+
+def _draw(rng: random.Random, choices: Sequence[Generator]) -> Generator:
+    return rng.choices(choices, [choice.weight for choice in choices])[0]
+
+
+def generate(seed: int, only: tuple[str, ...] = ()) -> Case:
+    """The case for a seed, from the generators of the operators or families in `only`."""
+    rng = random.Random(seed)
+    selected = registry.select(only)
+    first = _draw(rng, selected)
+    # Old opsets have few operators, and most files are newer.
+    opset = max(rng.choice(first.opsets), rng.choice(first.opsets[:7]))
+    usable = [choice for choice in selected if opset in choice.opsets]
+    g = Draw(rng, opset, _references(rng))
+    steps: list[tuple[str, str | None]] = []
+
+    def take(choice: Generator) -> bool:
+        rejection = g.attempt(partial(choice.step, g, choice.operator))
+        steps.append((f"{choice.family}.{choice.step.__name__} {choice.operator}", rejection))
+        return rejection is None
+
+    def grow(count: int) -> None:
+        for _ in range(count):
+            any(take(_draw(rng, usable)) for _ in range(_ATTEMPTS_PER_STEP))
+
+    g.grow = grow
+    grow(rng.randint(0, 2))
+    any(take(first) for _ in range(_ATTEMPTS_PER_STEP))
+    grow(rng.randint(0, 2))
+    _reveal_some(g)
+
+    trials = [
+        Trial(sizes, {spec.name: spec.fill(sizes, g.arrays) for spec in g.inputs})
+        for sizes in [*g.references, *_other_sizes(rng, g.references)]
+        if all(spec.count(sizes) < 1 << 20 for spec in g.inputs)
+    ]
+    return Case(g.model(), trials, steps).trimmed()

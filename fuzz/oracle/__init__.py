@@ -1,0 +1,1 @@
+"""Holds dimwise's reports to what ONNX Runtime does (CPU provider, optimizations off)."""

@@ -1,0 +1,203 @@
+"""Compares a report with a run, in both directions."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from fuzz.oracle.formula import MalformedError, Number, Sizes, UndefinedError
+from fuzz.oracle.report import Json, Report
+from fuzz.oracle.runtime import Run, Tensor
+
+# The most values tried for data symbols that no axis shows on its own.
+_SEARCH_LIMIT = 4096
+
+
+class Fault(StrEnum):
+    WRONG = "wrong"  # A run contradicts a stated type, shape or bound.
+    REFUSED = "refused"  # Sizes that run are refused.
+    MISSED = "missed"  # A complete report accepts sizes that fail.
+    MALFORMED = "malformed"  # The report breaks its own format.
+    NO_REPORT = "no report"  # dimwise crashed or hung.
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    fault: Fault
+    detail: str
+    subject: str = ""  # The value, node or operator concerned.
+
+
+def applies(report: Report, sizes: Sizes) -> bool:
+    """Whether the sizes meet the report's assumptions. It claims nothing about others."""
+    return all(_holds(report, assumption, sizes) for assumption in report.assumptions)
+
+
+def refusal(report: Report, sizes: Sizes) -> Disagreement | None:
+    """Why the report says that these sizes cannot run, if it does."""
+    if not report.ok:
+        error = report.errors[0] if report.errors else {}
+        detail = f"error {error.get('code')}: {error.get('message')}"
+        return Disagreement(Fault.REFUSED, detail, error.get("node") or "")
+    for condition in report.conditions:
+        if not _holds(report, condition["holds"], sizes):
+            detail = f"needs {condition['holds']} ({condition.get('op')} {condition.get('why')})"
+            return Disagreement(Fault.REFUSED, detail, condition.get("node") or "")
+    for name in report.symbols.keys() - report.data_symbols:
+        if name in sizes and not _within_bounds(report, name, sizes):
+            return Disagreement(Fault.REFUSED, f"{name} is bounded by {report.symbols[name]}")
+    return None
+
+
+def broken_cautions(report: Report, sizes: Sizes) -> list[str]:
+    stated = (caution["holds"] for caution in report.cautions)
+    return [holds for holds in stated if not _holds(report, holds, sizes)]
+
+
+def judge(report: Report, run: Run) -> list[Disagreement]:
+    """Everything in the report that the run contradicts, earliest value first."""
+    try:
+        if report.complete and report.cautions:
+            return [Disagreement(Fault.MALFORMED, "complete, but with cautions")]
+        if not applies(report, run.sizes):
+            return []
+        refused = refusal(report, run.sizes)
+        broken_cautions(report, run.sizes)  # They may be broken, but must be readable.
+        if run.error is None:
+            return [refused] if refused else list(_Claims(report, run).contradicted())
+        if report.complete and not refused:
+            detail = f"complete and accepted, but: {run.error}"
+            return [Disagreement(Fault.MISSED, detail, run.failed_operator)]
+    except MalformedError as error:
+        return [Disagreement(Fault.MALFORMED, str(error))]
+    return []
+
+
+def is_exact(report: Report, name: str) -> bool:
+    """Whether the value has a type, and a shape that follows from the input sizes alone."""
+    claim = report.values.get(name, {})
+    return is_stated(claim) and not any(
+        report.formulas.symbols(dim) & report.data_symbols for dim in claim["shape"]
+    )
+
+
+def is_stated(claim: Json) -> bool:
+    """Whether the claim gives a type and a formula, perhaps over data symbols, for every axis."""
+    shape = claim.get("shape")
+    return bool(claim.get("dtype")) and shape is not None and None not in shape
+
+
+def _value(report: Report, formula: int | str, sizes: Sizes) -> Number | None:
+    try:
+        return report.formulas.evaluate(formula, sizes)
+    except UndefinedError:
+        return None
+
+
+def _holds(report: Report, formula: str, sizes: Sizes) -> bool:
+    return bool(_value(report, formula, sizes))
+
+
+def _bound(report: Report, symbol: str, end: str, sizes: Sizes) -> Number | None:
+    """The symbol's "min" or "max", unless it has none or that reads an unbound data symbol."""
+    formula = report.symbols[symbol].get(end)
+    if formula is None or report.formulas.symbols(formula) & (report.data_symbols - sizes.keys()):
+        return None
+    return _value(report, formula, sizes)
+
+
+def _within_bounds(report: Report, symbol: str, sizes: Sizes) -> bool:
+    low, high = (_bound(report, symbol, end, sizes) for end in ("min", "max"))
+    return (low is None or low <= sizes[symbol]) and (high is None or sizes[symbol] <= high)
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """A formula beside the size that the run gave it."""
+
+    formula: int | str
+    size: int
+    value: str
+
+
+class _Claims:
+    """The stated types and shapes, under one value for each data symbol."""
+
+    def __init__(self, report: Report, run: Run) -> None:
+        self._report = report
+        self._run = run
+        self._sizes = dict(run.sizes)
+        self._axes: list[_Axis] = []
+
+    def contradicted(self) -> Iterator[Disagreement]:
+        wrong: dict[str, str] = {}
+        for name, tensor in self._run.tensors.items():
+            if not self._collect(name, self._report.values.get(name, {}), tensor):
+                wrong[name] = ""
+        for axis in self._axes:
+            if axis.formula in self._report.data_symbols:
+                self._sizes.setdefault(str(axis.formula), axis.size)
+        hidden: dict[frozenset[str], list[_Axis]] = {}
+        for axis in self._axes:
+            if unbound := self._unbound(axis):
+                hidden.setdefault(unbound, []).append(axis)
+            elif not self._fits(axis, self._sizes):
+                wrong.setdefault(axis.value, self._data_sizes(axis))
+        for symbols in hidden:
+            axes = [axis for key, group in hidden.items() if key <= symbols for axis in group]
+            if self._unsatisfiable(sorted(symbols), axes):
+                wrong.setdefault(axes[-1].value, f", and no {', '.join(symbols)} fits every axis")
+        for name in filter(wrong.__contains__, self._run.tensors):
+            claim = self._report.values[name]
+            stated = f"{claim.get('dtype')} {claim.get('shape')}"
+            detail = f"{name} is {self._run.tensors[name]}, not {stated}{wrong[name]}"
+            yield Disagreement(Fault.WRONG, detail, name)
+
+    def _collect(self, name: str, claim: Json, tensor: Tensor) -> bool:
+        """Notes the stated axes. False if the type or the rank is wrong."""
+        shape = claim.get("shape")
+        if claim.get("dtype") not in (None, tensor.dtype):
+            return False
+        if shape is None:
+            return True
+        if len(shape) != len(tensor.shape):
+            return False
+        pairs = zip(shape, tensor.shape, strict=True)
+        self._axes += (_Axis(dim, size, name) for dim, size in pairs if dim is not None)
+        return True
+
+    def _data_symbols(self, axis: _Axis) -> frozenset[str]:
+        return self._report.formulas.symbols(axis.formula) & self._report.data_symbols
+
+    def _unbound(self, axis: _Axis) -> frozenset[str]:
+        return self._data_symbols(axis).difference(self._sizes)
+
+    def _data_sizes(self, axis: _Axis) -> str:
+        return "".join(
+            f", with {name} = {self._sizes[name]} and {self._report.symbols[name]}"
+            for name in sorted(self._data_symbols(axis))
+        )
+
+    def _fits(self, axis: _Axis, sizes: Sizes) -> bool:
+        return _value(self._report, axis.formula, sizes) == axis.size and all(
+            _within_bounds(self._report, name, sizes) for name in self._data_symbols(axis)
+        )
+
+    def _unsatisfiable(self, symbols: list[str], axes: list[_Axis]) -> bool:
+        """Whether no values of the symbols give the axes their sizes.
+
+        An open or wide range is searched near the sizes that the run shows, which is where the
+        contents of a size lie.
+        """
+        reach = 2 * max(axis.size for axis in axes) + 2 * max(self._sizes.values(), default=0) + 64
+        ranges = []
+        for name in symbols:
+            low, high = (_bound(self._report, name, end, self._sizes) for end in ("min", "max"))
+            first = -reach if low is None else max(int(low), -_SEARCH_LIMIT)
+            last = first + 2 * reach if high is None else min(int(high), _SEARCH_LIMIT)
+            ranges.append(sorted(range(first, max(last, reach if high is None else last) + 1), key=abs))
+        for tried, values in enumerate(itertools.product(*ranges)):
+            sizes = self._sizes | dict(zip(symbols, values, strict=True))
+            if tried > 4 * _SEARCH_LIMIT or all(self._fits(axis, sizes) for axis in axes):
+                return False
+        return True

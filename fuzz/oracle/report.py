@@ -1,0 +1,88 @@
+"""Runs the dimwise program and reads its JSON."""
+
+import argparse
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fuzz.oracle.formula import Formulas, Sizes
+
+Json = dict[str, Any]
+
+
+class NoReportError(Exception):
+    """dimwise crashed, hung, or refused the file or the flags."""
+
+
+class Report:
+    """What `dimwise shapes --json` printed."""
+
+    def __init__(self, document: Json) -> None:
+        self.ok: bool = document["ok"]
+        self.complete: bool = document.get("complete", False)
+        self.values: dict[str, Json] = document.get("values", {})
+        self.symbols: dict[str, Json] = document.get("symbols", {})
+        self.conditions: list[Json] = document.get("conditions", [])
+        self.cautions: list[Json] = document.get("cautions", [])
+        self.assumptions: list[str] = document.get("assumptions", [])
+        self.diagnostics: list[Json] = document.get("diagnostics", [])
+        self.formulas = Formulas(document.get("where", {}))
+        self.data_symbols = {
+            name for name, symbol in self.symbols.items() if symbol["from"] != "input"
+        }
+
+    @property
+    def errors(self) -> list[Json]:
+        return [entry for entry in self.diagnostics if entry["severity"] == "error"]
+
+
+def dim_flags(sizes: Mapping[str, int | str] | Sizes) -> list[str]:
+    """`--dim` for each size, or range such as "0.."."""
+    return [word for name, size in sizes.items() for word in ("--dim", f"{name}={size}")]
+
+
+@dataclass(frozen=True)
+class Dimwise:
+    program: Path
+    seconds: float = 60
+
+    def shapes(self, model: Path | bytes, flags: Iterable[str] = ()) -> Report:
+        source, piped = ("-", model) if isinstance(model, bytes) else (str(model), b"")
+        command = [str(self.program), "shapes", source, "--json", *flags]
+        try:
+            done = subprocess.run(
+                command, input=piped, capture_output=True, timeout=self.seconds, check=False
+            )
+        except subprocess.TimeoutExpired as error:
+            raise NoReportError(f"no answer in {self.seconds} s") from error
+        if done.returncode not in (0, 1):
+            said = (done.stderr or done.stdout).decode(errors="replace")
+            raise NoReportError(f"exit {done.returncode}: {' '.join(said.split())[:600]}")
+        try:
+            report = Report(json.loads(done.stdout))
+        except (ValueError, KeyError) as error:
+            raise NoReportError(f"unreadable JSON: {error}: {done.stderr[:600]!r}") from error
+        if report.ok != (done.returncode == 0):
+            raise NoReportError(f"exit {done.returncode} although ok is {report.ok}")
+        return report
+
+
+def add_program_flag(parser: argparse.ArgumentParser) -> None:
+    """Adds `--dimwise`, which is parsed into a `Dimwise`."""
+
+    def existing(text: str) -> Dimwise:
+        if not Path(text).is_file():
+            raise argparse.ArgumentTypeError(f"{text} does not exist; build it first")
+        return Dimwise(Path(text).resolve())
+
+    parser.add_argument(
+        "--dimwise",
+        type=existing,
+        default=os.environ.get("DIMWISE", "build/release/dimwise"),
+        metavar="PROGRAM",
+        help="default: $DIMWISE, or else build/release/dimwise",
+    )
