@@ -1,0 +1,155 @@
+#include "symbolic/shorthands.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "dimwise/notation/formula.hpp"
+#include "symbolic/print/printer.hpp"
+
+namespace dimwise::sym {
+namespace {
+
+using print::Printer;
+
+// Each round prints every sampled formula once for each finalist.
+constexpr std::size_t most_sampled = 48;
+constexpr std::size_t most_finalists = 8;
+
+std::size_t excess(const std::string& text) {
+  return text.size() > readable_length ? text.size() - readable_length : 0;
+}
+
+std::size_t total_excess(std::span<const Expr> formulas, std::span<const Shorthand> shorthands) {
+  std::size_t total = 0;
+  for (const Expr formula : formulas) total += excess(to_string(formula, shorthands));
+  return total;
+}
+
+bool can_be_named(Kind kind) {
+  // Conditions and reals are left out, so that every name stands for an integer.
+  return kind >= Kind::sum && kind <= Kind::integer && kind != Kind::symbol;
+}
+
+/// Chooses greedily, and only among parts that are readable themselves, so from the inside out.
+class Chooser {
+ public:
+  explicit Chooser(std::vector<Expr> formulas) : too_long_(std::move(formulas)) {}
+
+  std::vector<Shorthand> run() {
+    do {
+      std::erase_if(too_long_, [&](Expr expr) { return excess(to_string(expr, chosen_)) == 0; });
+    } while (!too_long_.empty() && chosen_.size() < max_shorthands && choose_one());
+
+    // Operands are interned before their users, so this order defines each name before its use.
+    std::sort(chosen_.begin(), chosen_.end(), [](const Shorthand& a, const Shorthand& b) {
+      return a.formula.handle() < b.formula.handle();
+    });
+    std::vector<Shorthand> ordered;
+    for (const Shorthand& shorthand : chosen_) {
+      const Expr formula = shorthand.formula;
+      ordered.push_back({fresh_name(formula, ordered), formula, to_string(formula, ordered)});
+    }
+    return ordered;
+  }
+
+ private:
+  /// A letter that hints at the symbol, and a number. The length varies little, so that giving the
+  /// names out again in their final order does not undo the choice.
+  static std::string fresh_name(Expr formula, std::span<const Shorthand> taken) {
+    const std::vector<Symbol>& symbols = Context::active().symbols();
+    const Node node = node_of(formula);
+    const char initial = node.has_one_symbol() ? symbols[node.only_symbol].name[0] : 'n';
+    const char letter = initial >= 'a' && initial <= 'z' ? initial : 'n';
+    for (int number = 1;; ++number) {
+      std::string name = letter + std::to_string(number);
+      const auto same = [&](const auto& other) { return other.name == name; };
+      if (notation::is_name(name) && std::none_of(symbols.begin(), symbols.end(), same) &&
+          std::none_of(taken.begin(), taken.end(), same)) {
+        return name;
+      }
+    }
+  }
+
+  void count_parts(Expr expr, std::map<std::uint32_t, std::size_t>& uses) const {
+    const auto same = [&](const Shorthand& shorthand) { return shorthand.formula.is(expr); };
+    if (std::any_of(chosen_.begin(), chosen_.end(), same)) return;
+    const Node node = node_of(expr);
+    if (can_be_named(node.kind)) ++uses[expr.handle()];
+    for (const Expr operand : node.operands()) count_parts(operand, uses);
+  }
+
+  /// The parts that promise to remove the most excess, judged by their length and uses.
+  [[nodiscard]] std::vector<Expr> finalists(std::span<const Expr> sample) const {
+    std::map<std::uint32_t, std::pair<std::size_t, std::size_t>> promise;
+    for (const Expr formula : sample) {
+      Printer printer(chosen_);
+      const std::size_t over = excess(printer.formula(formula).text);
+      std::map<std::uint32_t, std::size_t> uses;
+      count_parts(formula, uses);
+      for (const auto& [handle, count] : uses) {
+        const std::size_t length = printer.formula(Expr::from_handle(handle)).text.size();
+        if (length > readable_length) continue;
+        promise[handle].first += std::min(over, count * length);
+        promise[handle].second += count * length;
+      }
+    }
+    std::multimap<std::pair<std::size_t, std::size_t>, Expr> ranked;
+    for (const auto& [handle, saving] : promise) ranked.emplace(saving, Expr::from_handle(handle));
+    std::vector<Expr> best;
+    for (auto it = ranked.rbegin(); it != ranked.rend() && best.size() < most_finalists; ++it) {
+      best.push_back(it->second);
+    }
+    return best;
+  }
+
+  bool choose_one() {
+    std::vector<Expr> sample;
+    const std::size_t stride = (too_long_.size() + most_sampled - 1) / most_sampled;
+    for (std::size_t i = 0; i < too_long_.size(); i += stride) sample.push_back(too_long_[i]);
+
+    std::size_t least = total_excess(sample, chosen_);
+    std::vector<Shorthand> best;
+    for (const Expr candidate : finalists(sample)) {
+      std::vector<Shorthand> trial = chosen_;
+      trial.push_back({fresh_name(candidate, chosen_), candidate});
+      if (const std::size_t left = total_excess(sample, trial); left < least) {
+        least = left;
+        best = std::move(trial);
+      }
+    }
+    if (best.empty()) return false;
+    chosen_ = std::move(best);
+    return true;
+  }
+
+  std::vector<Expr> too_long_;
+  std::vector<Shorthand> chosen_;
+};
+
+}  // namespace
+
+std::vector<Shorthand> choose_shorthands(std::span<const Expr> formulas) {
+  std::set<std::uint32_t> seen;
+  std::vector<Expr> distinct;
+  for (const Expr formula : formulas) {
+    if (!formula.is_inline() && seen.insert(formula.handle()).second) distinct.push_back(formula);
+  }
+  return Chooser(std::move(distinct)).run();
+}
+
+std::string to_string(Expr expr, std::span<const Shorthand> shorthands) {
+  // Most sizes are numbers or symbols, which need no printer.
+  if (!expr.known()) return "?";
+  if (expr.is_inline()) return std::to_string(*expr.value());
+  if (const Node node = node_of(expr); node.kind == Kind::symbol) {
+    return print::symbol_name(Context::active(), static_cast<SymbolId>(node.number));
+  }
+  return Printer(shorthands).formula(expr).text;
+}
+
+std::string to_string(Cond cond, std::span<const Shorthand> shorthands) {
+  return cond.known() ? Printer(shorthands).condition(cond).text : "?";
+}
+
+}  // namespace dimwise::sym
