@@ -1,0 +1,81 @@
+// What a ShapeProgram runs: straight-line code over 64-bit registers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "dimwise/shape_program.hpp"
+
+namespace dimwise::detail {
+
+/// An operation with one operand takes it as `b`. A real is held as the bits of a double, and a
+/// condition as 1 or 0.
+enum class Opcode : std::uint8_t {
+  copy,
+  symbol,  // b is its index
+  unknown,
+  result,  // appends b to the results
+
+  add,
+  subtract,
+  multiply,
+  multiply_add,  // a*number + b
+  floor_divide,
+  modulo,
+  shift_right,
+  mask,
+  power,
+  min,
+  max,
+  broadcast,
+
+  less,
+  less_equal,
+  greater,
+  greater_equal,
+  equal,
+  not_equal,
+  logical_and,
+  logical_or,
+  select,  // b if a, else the register `number`
+
+  to_real,
+  real_add,
+  real_subtract,
+  real_multiply,
+  real_divide,
+  real_min,
+  real_max,
+  real_less,
+  real_less_equal,
+  real_equal,
+  sqrt,
+  round32,
+  floor,  // these three give an integer
+  ceil,
+  trunc,
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::unknown;
+  bool b_is_number = false;  ///< b is `number` itself, not a register
+  std::uint16_t target = 0;
+  std::uint16_t a = 0;
+  std::uint16_t b = 0;
+  std::int64_t number = 0;
+};
+
+struct ProgramCode {
+  /// Registers live on the stack. They are reused, so this limits only the values alive at once.
+  static constexpr std::size_t max_registers = 4096;
+  /// Never written and always zero; it stands in for operands that an instruction lacks.
+  static constexpr std::uint16_t zero_register = 0;
+
+  std::vector<Instruction> instructions;
+  std::vector<SymbolSource> symbols;
+  std::size_t register_count = 1;
+  std::size_t result_count = 0;
+};
+
+}  // namespace dimwise::detail
