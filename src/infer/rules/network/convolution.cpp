@@ -1,0 +1,254 @@
+// Convolutions: plain, quantized, fused, transposed, deformable and causal, and Col2Im.
+#include <algorithm>
+
+#include "infer/rules/network/families.hpp"
+#include "infer/rules/network/operands.hpp"
+#include "infer/rules/network/window.hpp"
+
+namespace dimwise::infer::network {
+namespace {
+
+/// The input as [batch, channels, spatial...] and the weights as [filters, channels, kernel...].
+struct Operands {
+  Shape x;
+  Shape weights;
+};
+
+/// Either operand, or `kernel_shape`, settles the rank of both.
+Operands read_operands(Site& site, int weights) {
+  const int stated = static_cast<int>(site.integers("kernel_shape").size());
+  const int ranked = site.has_rank(0) ? 0 : weights;
+  const int rank =
+      site.has_rank(ranked) || stated == 0 ? site.shape(ranked, 3, max_rank).rank() : stated + 2;
+  return {site.shape(0, rank), site.shape(weights, rank)};
+}
+
+Window read_window(Site& site, const Shape& weights) {
+  Shape kernel = weights.slice(2, weights.rank());
+  const auto stated = axis_list(site, "kernel_shape", kernel.rank(), 1);
+  for (std::size_t i = 0; i < stated.size(); ++i) {
+    kernel[i] = site.agree(stated[i], kernel[i], "needs weights that match kernel_shape");
+  }
+  Window window(site, std::move(kernel));
+  if (window.auto_pad() != AutoPad::none && !window.pads().empty()) {
+    site.fail("needs either auto_pad or pads, not both");
+  }
+  return window;
+}
+
+void require_groups(Site& site, const Operands& in) {
+  const std::int64_t groups = positive_integer(site, "group", 1);
+  const Expr channels = in.weights[1] * groups;
+  site.require(in.x[1] == channels, "needs {} input channels to match its weights", channels);
+  if (groups == 1) return;
+  site.require(sym::divisible(in.weights[0], groups), "needs its filters to split into {} groups",
+               groups);
+}
+
+Shape slide(Site& site, const Operands& in) {
+  const Window window = read_window(site, in.weights);
+  const bool keeps_size = window.auto_pad() == AutoPad::same;
+  site.require_for_kernel(!keeps_size || !window.is_dilated(),
+                          "needs explicit pads, not auto_pad SAME, to use dilations");
+  Shape result{in.x[0], in.weights[0]};
+  for (int axis = 2; axis < in.x.rank(); ++axis) {
+    const WindowAxis along = window.axis(axis - 2);
+    if (keeps_size) {
+      site.require_for_kernel(in.x[axis] >= 1, "needs axis {} not to be empty", axis);
+      result.push_back(sym::ceil_div(in.x[axis], along.stride));
+    } else {
+      result.push_back(fitting_positions(site, along, in.x[axis], axis));
+    }
+  }
+  return result;
+}
+
+Shape convolve(Site& site, const Operands& in, int bias) {
+  require_groups(site, in);
+  require_optional_shape(site, bias, {in.weights[0]}, "the bias");
+  return slide(site, in);
+}
+
+void conv(Site& site) { site.set_output(0, convolve(site, read_operands(site, 1), 2)); }
+
+/// The fused forms may add a fourth input to the result.
+void set_fused_output(Site& site, const Shape& result) {
+  if (site.has_rank(3)) {
+    const Shape& addend = site.shape(3);
+    Cond same = addend.rank() == result.rank();
+    for (int i = 0; i < std::min(addend.rank(), result.rank()); ++i) {
+      same = same && addend[i] == result[i];
+    }
+    site.require(same || result.count() == 0, "needs the tensor that it adds to have shape {}",
+                 result);
+  }
+  site.set_output(0, result);
+}
+
+void fused_conv(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  set_fused_output(site, convolve(site, read_operands(site, 1), 2));
+}
+
+void nhwc_conv(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  Operands in = read_operands(site, 1);
+  in.x = channels_first(in.x);
+  // NhwcFusedConv keeps Conv's weights.
+  if (site.op() == "NhwcConv") in.weights = channels_first(in.weights);
+  set_fused_output(site, channels_last(convolve(site, in, 2)));
+}
+
+/// Channels are padded to a block size that depends on the processor that optimized the model.
+void nchwc_conv(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  set_fused_output(site, slide(site, {site.shape(0, 4), site.shape(1, 4)}));
+  site.incomplete("lays out its channels for one kind of processor");
+}
+
+void conv_integer(Site& site) {
+  const Operands in = read_operands(site, 1);
+  require_groups(site, in);
+  require_per_tensor(site, {2});
+  require_per_channel(site, {3}, in.weights[0]);
+  if (site.has_rank(3)) {
+    require_implemented(site, is_single(site.shape(3)), "one zero point for all its weights");
+  }
+  site.set_output(0, slide(site, in));
+}
+
+void qlinear_conv(Site& site) {
+  set_type(site, 0, site.dtype(7));
+  const bool is_last = site.flag("channels_last");
+  Operands in = read_operands(site, 3);
+  if (is_last) in.x = channels_first(in.x);
+  require_per_tensor(site, {1, 2, 6, 7});
+  require_per_channel(site, {4, 5}, in.weights[0]);
+  const Shape result = convolve(site, in, 8);
+  site.set_output(0, is_last ? channels_last(result) : result);
+}
+
+/// `target` is the size that `output_shape` asks for, if it does.
+Expr transposed_size(Site& site, const WindowAxis& along, AutoPad auto_pad, Expr size, Expr extra,
+                     Expr target) {
+  if (target.known()) {
+    site.require_for_kernel(size >= 1, "needs spatial axes that are not empty");
+    site.caution(target < size * along.stride + along.extent(),
+                 "needs an input that reaches its output_shape in ONNX Runtime 1.32");
+    return target;
+  }
+  site.caution(size >= 1, "needs spatial axes that are not empty in ONNX Runtime 1.24");
+  const Expr full = (size - 1) * along.stride + along.extent() + extra;
+  Expr result = full - along.padding();
+  if (auto_pad == AutoPad::same) {
+    result = sym::min(full, size * along.stride);
+    site.differs_from_specification(full < size * along.stride,
+                                    "yields less than size times stride under auto_pad SAME");
+  }
+  site.caution(extra < along.stride, "needs output_padding below the stride in ONNX Runtime 1.32");
+  site.require(result >= 1, "needs an input that its pads do not crop to nothing");
+  return result;
+}
+
+void conv_transpose(Site& site) {
+  const auto [x, weights] = read_operands(site, 1);
+  const std::int64_t groups = positive_integer(site, "group", 1);
+  site.require(x[1] == weights[0], "needs {} input channels to match its weights", weights[0]);
+  site.require(sym::divisible(weights[0], groups), "needs its channels to split into {} groups",
+               groups);
+  Shape result{x[0], weights[1] * groups};
+  require_optional_shape(site, 2, {result[1]}, "the bias");
+
+  const Window window = read_window(site, weights);
+  const auto extra = axis_list(site, "output_padding", window.rank(), 0);
+  auto target = site.integers("output_shape");
+  // ONNX Runtime also takes a whole shape here, and ignores its batch and channels.
+  target = std::ssize(target) == x.rank() ? target.subspan(2)
+                                          : axis_list(site, "output_shape", window.rank(), 1);
+  for (int i = 0; i < window.rank(); ++i) {
+    if (!target.empty() && target[i] < 1) site.fail("needs a positive output_shape");
+    result.push_back(transposed_size(site, window.axis(i), window.auto_pad(), x[i + 2],
+                                     extra.empty() ? 0 : extra[i],
+                                     target.empty() ? Expr::unknown() : target[i]));
+  }
+  site.set_output(0, result);
+}
+
+void deform_conv(Site& site) {
+  const Operands in = read_operands(site, 1);
+  require_groups(site, in);
+  require_optional_shape(site, 3, {in.weights[0]}, "the bias");
+  const std::int64_t offset_groups = positive_integer(site, "offset_group", 1);
+  site.require(sym::divisible(in.x[1], offset_groups),
+               "needs its channels to split into {} offset groups", offset_groups);
+  site.require_for_kernel(in.x[1] >= 1, "needs at least one channel");
+
+  const Window window = read_window(site, in.weights);
+  require_implemented(site, window.rank() == 2, "two spatial axes");
+  Shape result{in.x[0], in.weights[0]};
+  Expr taps = offset_groups;
+  for (int axis = 2; axis < in.x.rank(); ++axis) {
+    const WindowAxis along = window.axis(axis - 2);
+    result.push_back(truncated_positions(site, along.travel(in.x[axis]), along.stride, axis));
+    taps *= along.kernel;
+  }
+  Shape per_tap = result;
+  per_tap[1] = taps;
+  require_optional_shape(site, 4, per_tap, "the mask");
+  per_tap[1] = taps * window.rank();
+  site.require_shape(2, per_tap, "the offsets");
+  site.set_output(0, result);
+}
+
+void causal_conv_with_state(Site& site) {
+  const Shape x = site.shape(0, 3);
+  const Shape weights = site.shape(1, 3);
+  site.require_shape(1, {x[1], 1, weights[2]}, "the weights");
+  site.require(weights[2] >= 1, "needs a kernel that is not empty");
+  require_optional_shape(site, 2, {x[1]}, "the bias");
+  const Shape state{x[0], x[1], (weights[2] - 1) * positive_integer(site, "dilation", 1)};
+  require_optional_shape(site, 3, state, "the past state");
+  site.set_output(0, x);
+  site.set_output(1, state);
+}
+
+void col2im(Site& site) {
+  const Shape columns = site.shape(0, 3);
+  site.shape(1, 1, 1);
+  const Elements image = site.elements(1);
+  const int rank = static_cast<int>(image.size());
+  if (rank < 1 || rank > max_rank - 2) site.fail("needs 1 to {} image sizes", max_rank - 2);
+  const Elements block = listed(site, 2, rank, "block_shape");
+  const Shape kernel(block.begin(), block.end());
+  const Window window(site, kernel);
+
+  site.require(columns[1] >= 1 && sym::divisible(columns[1], kernel.count()),
+               "needs axis 1 to hold whole blocks of {} elements", kernel.count());
+  Shape result{columns[0], sym::floor_div(columns[1], kernel.count())};
+  Expr blocks = 1;
+  for (int i = 0; i < rank; ++i) {
+    site.require(image[i] >= 1, "needs positive image sizes");
+    blocks *= fitting_positions(site, window.axis(i), image[i], i + 2);
+    result.push_back(image[i]);
+  }
+  site.require(columns[2] == blocks, "needs axis 2 to hold the image's {} blocks", blocks);
+  site.set_output(0, result);
+}
+
+}  // namespace
+
+void add_convolution_rules(RuleTable& table) {
+  table.add(domain::onnx, "CausalConvWithState", causal_conv_with_state);
+  table.add(domain::onnx, "Col2Im", col2im);
+  table.add(domain::onnx, "Conv", conv);
+  table.add(domain::onnx, "ConvInteger", conv_integer);
+  table.add(domain::onnx, "ConvTranspose", conv_transpose);
+  table.add(domain::onnx, "DeformConv", deform_conv);
+  table.add(domain::onnx, "QLinearConv", qlinear_conv);
+  table.add(domain::microsoft, "FusedConv", fused_conv);
+  table.add(domain::microsoft, {"NhwcConv", "NhwcFusedConv"}, nhwc_conv);
+  table.add(domain::microsoft, "QLinearConv", qlinear_conv);
+  table.add(nchwc_domain, "Conv", nchwc_conv);
+}
+
+}  // namespace dimwise::infer::network

@@ -1,0 +1,224 @@
+// Matrix products, plain, fused and quantized, and the other operators of linear algebra.
+#include "infer/rules/network/matmul.hpp"
+
+#include <algorithm>
+
+#include "infer/rules/network/families.hpp"
+#include "infer/rules/network/operands.hpp"
+
+namespace dimwise::infer {
+namespace {
+
+void require_inner_sizes(Site& site, Expr left, Expr right) {
+  if (left.is(right)) return;
+  site.require(left == right, "needs its inner sizes, {} and {}, to agree", left, right);
+}
+
+/// ONNX Runtime 1.24 broadcasts a batch axis to the larger size, which fails for 0 against 1.
+void caution_empty_batch(Site& site, const Shape& a, const Shape& b) {
+  const Cond is_one_matrix = a.rank() >= b.rank() ? b.count() == 1 : Cond(false);
+  for (int back = 1; back <= std::max(a.rank(), b.rank()); ++back) {
+    const Expr left = back <= a.rank() ? a[a.rank() - back] : 1;
+    const Expr right = back <= b.rank() ? b[b.rank() - back] : 1;
+    if (left.is(right)) continue;
+    site.caution((left >= 1 && right >= 1) || left == right || is_one_matrix,
+                 "needs no empty batch axis to be broadcast in ONNX Runtime 1.24");
+  }
+}
+
+}  // namespace
+
+Shape matmul_shape(Site& site, const Shape& a, const Shape& b) {
+  if (a.empty() || b.empty()) site.fail("needs matrices or vectors, not scalars");
+  require_inner_sizes(site, a.back(), b[std::max(b.rank() - 2, 0)]);
+  Shape result = a.slice(0, std::max(a.rank() - 2, 0));
+  if (b.rank() > 2) {
+    const Shape batch = b.slice(0, b.rank() - 2);
+    if (!result.is(batch)) {
+      const Shape left = result;
+      result = site.broadcast(left, batch);
+      caution_empty_batch(site, left, batch);
+    }
+  }
+  if (a.rank() >= 2) result.push_back(a[a.rank() - 2]);
+  if (b.rank() >= 2) result.push_back(b.back());
+  return result;
+}
+
+namespace network {
+namespace {
+
+void matmul(Site& site) { site.set_output(0, matmul_shape(site, site.shape(0), site.shape(1))); }
+
+/// A vector stays as it is.
+Shape transposed_if(bool is_transposed, Shape shape) {
+  if (is_transposed && shape.rank() >= 2) std::swap(shape[shape.rank() - 2], shape.back());
+  return shape;
+}
+
+Shape gemm_shape(Site& site, int right, int bias) {
+  const Shape a = site.opset() >= 29 ? site.shape(0) : site.shape(0, 2);
+  Shape result = matmul_shape(site, transposed_if(site.flag("transA"), a),
+                              transposed_if(site.flag("transB"), site.shape(right, 2)));
+  if (site.has_rank(bias)) site.require_broadcast_to(site.shape(bias), result, "the bias");
+  return result;
+}
+
+void gemm(Site& site) { site.set_output(0, site.dtype(0), gemm_shape(site, 1, 2)); }
+
+void qgemm(Site& site) {
+  const Shape result = gemm_shape(site, 3, 6);
+  require_per_tensor(site, {1, 2, 7, 8});
+  require_per_channel(site, {4}, result.back());
+  if (site.has_rank(4)) site.require_shape(5, site.shape(4), "the zero points of B");
+  site.set_output(0, site.has_input(8) ? site.dtype(8) : DType::float32, result);
+}
+
+Shape fused_operand(Site& site, int i, std::string_view transposed, std::string_view batched) {
+  Shape shape = site.shape(i);
+  if (site.flag(batched)) {
+    if (shape.rank() < 3 || site.shape(1 - i).rank() != shape.rank()) {
+      site.fail("needs inputs of one rank, at least 3, to use {}", batched);
+    }
+    std::rotate(shape.begin(), shape.begin() + 1, shape.end() - 1);
+  }
+  return transposed_if(site.flag(transposed), shape);
+}
+
+void fused_matmul(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  const Shape a = fused_operand(site, 0, "transA", "transBatchA");
+  site.set_output(0, matmul_shape(site, a, fused_operand(site, 1, "transB", "transBatchB")));
+}
+
+/// Whether a scale or a zero point of this shape serves the whole of `b` or each of its columns.
+Cond fits_columns(const Shape& parameter, const Shape& b) {
+  Cond fits = is_single(parameter);
+  if (fits.is_true() || b.rank() < 2) return fits;
+  if (parameter.rank() == 1) return b.rank() == 2 ? fits || parameter[0] == b[1] : fits;
+  fits = parameter.rank() == b.rank();
+  for (int axis = 0; axis < b.rank() && !fits.is_false(); ++axis) {
+    fits = fits && parameter[axis] == (axis == b.rank() - 2 ? 1 : b[axis]);
+  }
+  return fits;
+}
+
+void require_per_column(Site& site, int parameter, int right) {
+  if (!site.has_rank(parameter)) return;
+  site.require(fits_columns(site.shape(parameter), site.shape(right)),
+               "needs input {} to hold one value, or one for each column", parameter);
+}
+
+/// The specification also allows one for each row.
+void require_not_per_row(Site& site, std::initializer_list<int> inputs) {
+  for (const int i : inputs) {
+    if (!site.has_rank(i)) continue;
+    require_implemented(site, is_single(site.shape(i)), "one scale and zero point for all rows");
+  }
+}
+
+void matmul_integer(Site& site) {
+  matmul(site);
+  require_not_per_row(site, {2});
+  require_per_column(site, 3, 1);
+}
+
+void matmul_integer16(Site& site) {
+  const bool is_unsigned = site.dtype(0) == DType::uint16 && site.dtype(1) == DType::uint16;
+  set_type(site, 0, is_unsigned ? DType::uint32 : DType::int32);
+  matmul(site);
+}
+
+void qlinear_matmul(Site& site) {
+  site.set_output(0, matmul_shape(site, site.shape(0), site.shape(3)));
+  require_not_per_row(site, {1, 2, 6, 7});
+  require_per_column(site, 4, 3);
+  require_per_column(site, 5, 3);
+}
+
+/// A product of integers that is scaled to floating point, with a bias.
+void scaled_matmul(Site& site, int b_scale, int b_zero_point, int bias) {
+  const Shape& b = site.shape(1);
+  const Shape result = matmul_shape(site, site.shape(0), b);
+  site.set_output(0, result);
+  require_per_column(site, b_zero_point, 1);
+  if (site.has_rank(bias)) {
+    site.require(site.shape(bias).count() == b.back(), "needs a bias of {} elements", b.back());
+  }
+  // ONNX Runtime applies scales of any other shape in a second pass, whose checks are erratic.
+  if (site.has_rank(b_scale) && !sym::proves(fits_columns(site.shape(b_scale), b))) {
+    site.incomplete("has scales that may not match the columns of its weights");
+  }
+}
+
+void dynamic_quantize_matmul(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  scaled_matmul(site, 2, 3, 4);
+}
+
+void matmul_integer_to_float(Site& site) {
+  set_type(site, 0, site.dtype(2));
+  scaled_matmul(site, 3, 5, 6);
+  require_per_tensor(site, {4});
+  if (site.has_rank(2) && !sym::proves(is_single(site.shape(2)))) {
+    site.incomplete("has more than one scale for its first input");
+  }
+}
+
+void grouped_matmul(Site& site) {
+  const Shape tokens = site.shape(0, 2);
+  const Shape weights = transposed_if(site.flag("transB"), site.shape(1, 3));
+  const Shape groups = site.shape(2, 2);
+  require_inner_sizes(site, tokens[1], weights[1]);
+  const Expr rows = site.agree(tokens[0], groups[0], "needs group indices for each row");
+  require_optional_shape(site, 3, {weights[0], weights[2]}, "the bias");
+  require_elements_below(site, 2, weights[0], "its group indices");
+  site.set_output(0, {rows, groups[1], weights[2]});
+}
+
+const Shape& square_matrices(Site& site) {
+  const Shape& x = site.shape(0, 2, max_rank);
+  site.require(x[x.rank() - 2] == x.back(), "needs square matrices");
+  return x;
+}
+
+void det(Site& site) {
+  const Shape& x = square_matrices(site);
+  site.set_output(0, x.slice(0, x.rank() - 2));
+}
+
+void inverse(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  site.set_output(0, square_matrices(site));
+}
+
+void cdist(Site& site) {
+  const Shape a = site.shape(0, 2);
+  const Shape b = site.shape(1, 2);
+  const Expr width = site.agree(a[1], b[1], "needs points with the same number of coordinates");
+  site.require_for_kernel(width >= 1, "needs points with at least one coordinate");
+  site.set_output(0, site.dtype(0), {a[0], b[0]});
+}
+
+}  // namespace
+
+void add_matmul_rules(RuleTable& table) {
+  table.add(domain::onnx, "Det", det);
+  table.add(domain::onnx, "Gemm", gemm);
+  table.add(domain::onnx, "GroupedMatMul", grouped_matmul);
+  table.add(domain::onnx, "MatMul", matmul);
+  table.add(domain::onnx, "MatMulInteger", matmul_integer);
+  table.add(domain::onnx, "QLinearMatMul", qlinear_matmul);
+  table.add(domain::microsoft, "CDist", cdist);
+  table.add(domain::microsoft, "DynamicQuantizeMatMul", dynamic_quantize_matmul);
+  table.add(domain::microsoft, "FusedGemm", gemm);
+  table.add(domain::microsoft, {"FusedMatMul", "FusedMatMulActivation", "TransposeMatMul"},
+            fused_matmul);
+  table.add(domain::microsoft, "Inverse", inverse);
+  table.add(domain::microsoft, "MatMulInteger16", matmul_integer16);
+  table.add(domain::microsoft, "MatMulIntegerToFloat", matmul_integer_to_float);
+  table.add(domain::microsoft, "QGemm", qgemm);
+}
+
+}  // namespace network
+}  // namespace dimwise::infer

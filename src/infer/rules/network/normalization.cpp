@@ -1,0 +1,116 @@
+// Normalizations. Each keeps its input's shape; they differ in their parameters and statistics.
+#include <algorithm>
+
+#include "infer/rules/network/families.hpp"
+#include "infer/rules/network/operands.hpp"
+
+namespace dimwise::infer::network {
+namespace {
+
+void batch_normalization(Site& site) {
+  Shape x = site.shape(0, 1, max_rank);
+  Shape statistics{x.rank() > 1 ? x[1] : 1};
+  if (site.opset() < 9 && !site.flag("spatial", true) && x.rank() > 1) {
+    statistics = x.slice(1, x.rank());
+  }
+  site.require_shape(1, statistics, "the scale");
+  site.require_shape(2, statistics, "the bias");
+  site.require_shape(3, statistics, "the mean");
+  site.require_shape(4, statistics, "the variance");
+  if (site.opset() >= 14 && site.output_count() != (site.flag("training_mode") ? 3 : 1)) {
+    site.fail("needs three outputs in training_mode, and one otherwise");
+  }
+  site.set_output(0, std::move(x));
+  for (int i = 1; i < site.output_count(); ++i) site.set_output(i, statistics);
+}
+
+void instance_normalization(Site& site) {
+  const Shape& x = site.shape(0, 2, max_rank);
+  require_implemented(site, x.rank() >= 3, "a spatial axis");
+  site.require_shape(1, {x[1]}, "the scale");
+  site.require_shape(2, {x[1]}, "the bias");
+  site.set_output(0, x);
+}
+
+/// Sets the first output, and gives the shape of the statistics.
+Shape normalize_trailing_axes(Site& site) {
+  const Shape& x = site.shape(0, 1, max_rank);
+  Shape statistics = x;
+  for (int axis = site.axis("axis", -1, x.rank()); axis < x.rank(); ++axis) {
+    site.require_for_kernel(x[axis] >= 1, "needs axis {} not to be empty", axis);
+    statistics[axis] = 1;
+  }
+  if (site.has_rank(1)) site.require_broadcast_to(site.shape(1), x, "the scale");
+  if (site.has_rank(2)) site.require_broadcast_to(site.shape(2), x, "the bias");
+  site.set_output(0, x);
+  return statistics;
+}
+
+/// LayerNormalization, and RMSNormalization under both its names.
+void layer_normalization(Site& site) {
+  set_type(site, 0, site.dtype(1));
+  for (int i = 1; i < site.output_count(); ++i) {
+    set_type(site, i, site.dtype("stash_type", DType::float32));
+  }
+  const Shape statistics = normalize_trailing_axes(site);
+  for (int i = 1; i < site.output_count(); ++i) site.set_output(i, statistics);
+}
+
+/// ONNX Runtime runs the operator's definition as a function, which reshapes and broadcasts.
+void group_normalization(Site& site) {
+  const Shape& x = site.shape(0, 2, max_rank);
+  const std::int64_t groups = positive_integer(site, "num_groups");
+  site.require(sym::divisible(x[1], groups), "needs its channels to split into {} groups", groups);
+  site.require_for_kernel(x.count() >= 1, "needs an input that is not empty");
+  const Expr expected = site.opset() < 21 ? groups : x[1];
+  for (const int i : {1, 2}) {
+    if (!site.has_rank(i)) continue;
+    const Expr count = site.shape(i).count();
+    site.require(count == expected || count == 1, "needs {} elements in its {}", expected,
+                 i == 1 ? "scale" : "bias");
+  }
+  site.set_output(0, x);
+}
+
+void lp_normalization(Site& site) {
+  const std::int64_t order = site.integer("p", 2);
+  if (order != 1 && order != 2) site.fail("needs p to be 1 or 2, not {}", order);
+  const Shape& x = site.shape(0);
+  site.axis("axis", -1, x.rank());
+  site.set_output(0, x);
+}
+
+/// ONNX Runtime skips the axes that the input does not have.
+void mean_variance_normalization(Site& site) {
+  const Shape& x = site.shape(0, 1, max_rank);
+  const auto axes = site.integers("axes");
+  const auto exists = [&](std::int64_t axis) { return axis >= -x.rank() && axis < x.rank(); };
+  if (!axes.empty() && std::none_of(axes.begin(), axes.end(), exists)) {
+    site.wrap_axis(axes.front(), x.rank());
+  }
+  site.set_output(0, x);
+}
+
+void local_response_normalization(Site& site) {
+  require_implemented(site, positive_integer(site, "size") % 2 == 1, "an odd size");
+  const Shape& x = site.shape(0, 2, max_rank);
+  require_implemented(site, x.rank() == 4, "two spatial axes");
+  site.caution(x[1] >= 1, "needs at least one channel in ONNX Runtime 1.24");
+  site.set_output(0, x);
+}
+
+}  // namespace
+
+void add_normalization_rules(RuleTable& table) {
+  table.add(domain::onnx, "BatchNormalization", batch_normalization);
+  table.add(domain::onnx, "GroupNormalization", group_normalization);
+  table.add(domain::onnx, "InstanceNormalization", instance_normalization);
+  table.add(domain::onnx,
+            {"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"},
+            layer_normalization);
+  table.add(domain::onnx, "LpNormalization", lp_normalization);
+  table.add(domain::onnx, "LRN", local_response_normalization);
+  table.add(domain::onnx, "MeanVarianceNormalization", mean_variance_normalization);
+}
+
+}  // namespace dimwise::infer::network

@@ -1,0 +1,189 @@
+// Pools over a window or over whole axes, and MaxUnpool.
+#include "infer/rules/network/families.hpp"
+#include "infer/rules/network/operands.hpp"
+#include "infer/rules/network/window.hpp"
+
+namespace dimwise::infer::network {
+namespace {
+
+Window read_window(Site& site) {
+  const auto kernel = site.integers("kernel_shape");
+  if (kernel.empty() || std::ssize(kernel) > max_rank - 2) {
+    site.fail("needs a kernel_shape of 1 to {} sizes", max_rank - 2);
+  }
+  return {site, Shape(kernel.begin(), kernel.end())};
+}
+
+void require_poolable(Site& site, const Shape& x) {
+  require_implemented(site, x.rank() <= 5, "at most three spatial axes");
+  for (int axis = 1; axis < x.rank(); ++axis) {
+    const Cond is_filled = x[axis] >= 1;
+    if (is_filled.is_true()) continue;
+    site.require_for_kernel(is_filled || x[0] == 0, "needs axis {} not to be empty", axis);
+  }
+}
+
+void require_small_pads(Site& site, const Window& window) {
+  const auto pads = window.pads();
+  for (int i = 0; i < std::ssize(pads); ++i) {
+    site.require_for_kernel(window.axis(i % window.rank()).kernel > pads[i],
+                            "needs pads smaller than its kernel");
+    site.caution(pads[i] >= 0, "needs pads that are not negative in ONNX Runtime 1.32");
+  }
+}
+
+Expr rounded_up_positions(Site& site, Expr travel, Expr stride, int axis) {
+  site.require(travel + 2 * stride > 0, "needs axis {} to be long enough for the kernel", axis);
+  return sym::ceil_div(travel + stride, stride);
+}
+
+/// Whether ONNX Runtime hands this node to its vectorized routine, which checks more.
+bool is_vectorized(Site& site, const Window& window) {
+  if (site.dtype(0) != DType::float32 || window.is_dilated()) return false;
+  if (site.op() == "AveragePool") return site.opset() < 19;
+  return site.op() == "MaxPool" && !site.has_output(1) && !site.flag("storage_order");
+}
+
+/// ONNX Runtime pads for the kernel as if it were not dilated.
+Expr same_size(Site& site, const Window& window, const Shape& x, int axis, bool rounds_up) {
+  const WindowAxis along = window.axis(axis - 2);
+  const Expr promised = sym::ceil_div(x[axis], along.stride);
+  const Expr covered = (promised - 1) * along.stride + along.kernel;
+  if (is_vectorized(site, window) && !sym::proves(along.kernel >= along.stride)) {
+    site.caution(covered >= x[axis] || x[0] == 0,
+                 "needs its last window to reach the end of axis {} in ONNX Runtime 1.32", axis);
+  }
+  if (along.extent().is(along.kernel)) return promised;
+  const Expr travel = covered - along.extent();
+  const Expr size = rounds_up ? rounded_up_positions(site, travel, along.stride, axis)
+                              : truncated_positions(site, travel, along.stride, axis);
+  site.differs_from_specification(size != promised, "ignores dilations when it pads for SAME");
+  return size;
+}
+
+Expr ceil_size(Site& site, const Window& window, Expr size, int axis) {
+  const WindowAxis along = window.axis(axis - 2);
+  const Expr travel = along.travel(size);
+  const Expr windows = rounded_up_positions(site, travel, along.stride, axis);
+  // A last window that would start beyond the input is dropped.
+  const Expr overhang = sym::min(along.pad_after + along.stride - along.extent(), 0);
+  const Expr kept = sym::ceil_div(size + along.pad_before + overhang, along.stride);
+  if (window.auto_pad() == AutoPad::valid) {
+    site.differs_from_specification(kept != sym::ceil_div(travel + 1, along.stride),
+                                    "keeps a partial window under auto_pad VALID with ceil_mode");
+  } else if (site.opset() < 22 && site.domain().empty()) {
+    site.differs_from_specification(kept != windows,
+                                    "drops a last window that starts in the padding");
+  }
+  return kept;
+}
+
+Expr floor_size(Site& site, const WindowAxis& along, Expr size, int axis) {
+  const Expr travel = along.travel(size);
+  const Expr positions = truncated_positions(site, travel, along.stride, axis);
+  site.differs_from_specification(travel < 0 && travel + along.stride > 0,
+                                  "yields 1, not 0, for an axis a little shorter than the kernel");
+  return positions;
+}
+
+Shape pooled(Site& site, bool is_channels_last) {
+  const Window window = read_window(site);
+  require_small_pads(site, window);
+  Shape x = site.shape(0, window.rank() + 2);
+  if (is_channels_last) x = channels_first(x);
+  require_poolable(site, x);
+  const bool rounds_up = site.flag("ceil_mode");
+  Shape result = x;
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    if (window.auto_pad() == AutoPad::same) {
+      result[axis] = same_size(site, window, x, axis, rounds_up);
+    } else if (rounds_up) {
+      result[axis] = ceil_size(site, window, x[axis], axis);
+    } else {
+      result[axis] = floor_size(site, window.axis(axis - 2), x[axis], axis);
+    }
+  }
+  return is_channels_last ? channels_last(result) : result;
+}
+
+void pool(Site& site) {
+  const Shape result = pooled(site, site.op() == "NhwcMaxPool");
+  site.set_output(0, site.dtype(0), result);
+  if (site.has_output(1)) site.set_output(1, DType::int64, result);
+}
+
+void qlinear_average_pool(Site& site) {
+  require_per_tensor(site, {1, 2, 3, 4});
+  const bool is_last = site.flag("channels_last");
+  const Shape result = pooled(site, is_last);
+  if (is_last) {
+    site.require_for_kernel(result.count() >= 1 || result[0] == 0,
+                            "needs an input as long as its kernel");
+  }
+  site.set_output(0, site.dtype(0), result);
+}
+
+Shape one_per_channel(const Shape& x) {
+  Shape result = x.slice(0, 2);
+  result.resize(x.size(), 1);
+  return result;
+}
+
+void global_pool(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  const Shape& x = site.shape(0, 3, max_rank);
+  require_poolable(site, x);
+  site.set_output(0, one_per_channel(x));
+}
+
+void qlinear_global_average_pool(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  require_per_tensor(site, {1, 2, 3, 4});
+  const bool is_last = site.flag("channels_last");
+  Shape x = site.shape(0, 3, max_rank);
+  if (is_last) x = channels_first(x);
+  site.require_for_kernel(x.slice(2, x.rank()).count() >= 1 || x[0] * x[1] == 0,
+                          "needs spatial axes that are not empty");
+  site.set_output(0, is_last ? channels_last(one_per_channel(x)) : one_per_channel(x));
+}
+
+void max_unpool(Site& site) {
+  const Window window = read_window(site);
+  require_small_pads(site, window);
+  require_implemented(site, window.rank() <= 3, "at most three spatial axes");
+  const Shape x = site.shape(0, window.rank() + 2);
+  site.require_shape(1, x, "the indices");
+  Shape result = x;
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const WindowAxis along = window.axis(axis - 2);
+    result[axis] = (x[axis] - 1) * along.stride + along.kernel - along.padding();
+    site.require(result[axis] >= 0, "needs an input that its pads do not crop to nothing");
+    site.caution(result[axis] >= 1, "needs a result that is not empty in ONNX Runtime 1.32");
+  }
+  if (site.has_input(2)) {
+    const Elements sizes = listed(site, 2, x.rank(), "output_shape");
+    const Shape asked(sizes.begin(), sizes.end());
+    site.require(asked[0] == x[0] && asked[1] == x[1],
+                 "needs output_shape to keep the batch and the channels");
+    for (const Expr size : asked) site.require(size >= 0, "needs no negative size in output_shape");
+    site.require(asked.count() >= result.count(), "needs output_shape to hold at least {}", result);
+    result = asked;
+  }
+  require_elements_below(site, 1, result.count(), "its indices");
+  site.set_output(0, result);
+}
+
+}  // namespace
+
+void add_pooling_rules(RuleTable& table) {
+  table.add(domain::onnx, {"AveragePool", "LpPool", "MaxPool"}, pool);
+  table.add(domain::onnx, {"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"}, global_pool);
+  table.add(domain::onnx, "MaxUnpool", max_unpool);
+  table.add(domain::microsoft, "NhwcMaxPool", pool);
+  table.add(domain::microsoft, "QLinearAveragePool", qlinear_average_pool);
+  table.add(domain::microsoft, "QLinearGlobalAveragePool", qlinear_global_average_pool);
+  table.add(nchwc_domain, {"AveragePool", "MaxPool"}, pool);
+  table.add(nchwc_domain, {"GlobalAveragePool", "GlobalMaxPool"}, global_pool);
+}
+
+}  // namespace dimwise::infer::network
