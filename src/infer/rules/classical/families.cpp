@@ -1,0 +1,11 @@
+#include "infer/rules/classical/families.hpp"
+
+namespace dimwise::infer {
+
+void add_classical_rules(RuleTable& table) {
+  classical::add_feature_rules(table);
+  classical::add_predictor_rules(table);
+  classical::add_text_rules(table);
+}
+
+}  // namespace dimwise::infer
