@@ -1,0 +1,122 @@
+#include "infer/rules/tensor/elements.hpp"
+
+#include <algorithm>
+
+#include "symbolic/context.hpp"
+#include "symbolic/real.hpp"
+
+namespace dimwise::infer::tensor {
+namespace {
+
+// Scales and regions of interest are this short; longer float tensors are weights.
+constexpr std::int64_t max_real_elements = 16;
+// A longer tensor of contents is data, and naming each of its elements would gain nothing.
+constexpr std::int64_t max_content_elements = 8;
+constexpr std::int64_t max_table_elements = 1024;
+
+struct Limits {
+  std::int64_t least;
+  std::int64_t most;
+};
+
+/// For integer types of fewer than 64 bits.
+Limits limits_of(DType type) {
+  const std::int64_t values = std::int64_t{1} << dtype_bits(type);
+  return is_signed_integer(type) ? Limits{-values / 2, values / 2 - 1} : Limits{0, values - 1};
+}
+
+}  // namespace
+
+Expr Grid::at(const Dims& index) const { return elements_[offset_of(index, dims_)]; }
+
+std::int64_t offset_of(const Dims& index, const Dims& dims) {
+  const std::int64_t* coordinate = index.end() - dims.size();
+  std::int64_t offset = 0;
+  for (const std::int64_t size : dims) {
+    if (size != 1) offset = offset * size + *coordinate;
+    ++coordinate;
+  }
+  return offset;
+}
+
+bool advance(Dims& index, const Dims& dims) {
+  for (std::size_t axis = dims.size(); axis-- > 0;) {
+    if (++index[axis] < dims[axis]) return true;
+    index[axis] = 0;
+  }
+  return false;
+}
+
+std::optional<std::int64_t> count_up_to(const Shape& shape, std::int64_t limit) {
+  std::int64_t count = 1;
+  for (const Expr size : shape) {
+    // Sizes that are not inline are formulas, or far beyond any limit.
+    if (!size.is_inline() || *size.value() < 0) return std::nullopt;
+    count = std::min(count * *size.value(), limit + 1);
+  }
+  return count <= limit ? std::optional(count) : std::nullopt;
+}
+
+bool is_readable(Site& site, int i) {
+  if (!site.has_rank(i)) return false;
+  const Value& value = site.input(i);
+  if (value.has_elements) return count_up_to(value.shape, max_table_elements).has_value();
+  const bool is_determined = value.constant != graph::none || value.range.step.known();
+  const std::int64_t limit = is_floating(value.dtype) ? max_real_elements
+                             : is_determined          ? max_table_elements
+                                                      : max_content_elements;
+  return count_up_to(value.shape, limit) && site.has_elements(i);
+}
+
+bool is_tracked(const Value& value) {
+  const std::int64_t limit = is_floating(value.dtype) ? max_real_elements : max_tracked_elements;
+  return value.has_rank && count_up_to(value.shape, limit);
+}
+
+bool follows_from_sizes(const Elements& elements) {
+  return std::ranges::all_of(elements, [](Expr element) {
+    return element.is_inline() || (element.known() && !sym::depends_on_contents(element));
+  });
+}
+
+void set_reshaped(Site& site, Shape shape) {
+  const Value& source = site.input(0);
+  Value& result = site.set_output(0, source.dtype, std::move(shape));
+  result.constant = source.constant;
+  result.range = source.range;
+  if (source.extras && source.has_rank && !source.shape.empty() && !result.shape.empty() &&
+      source.shape.back().is(result.shape.back())) {
+    result.extras = source.extras;
+  }
+  const bool loads_on_demand = source.constant != graph::none && !source.has_elements;
+  if (loads_on_demand || !is_readable(site, 0)) return;
+  const Elements& elements = site.elements(0);
+  const auto count = static_cast<std::int64_t>(elements.size());
+  if (count_up_to(result.shape, count) == count) result.set_elements(elements);
+}
+
+bool fits(Expr x, DType type) {
+  if (type == DType::int64) return true;
+  if (!is_integer(type) || !x.known()) return false;
+  if (type == DType::uint64) return proves(x >= 0);
+  const Limits limits = limits_of(type);
+  if (const auto number = x.value()) return limits.least <= *number && *number <= limits.most;
+  if (dtype_bits(type) < 32) return proves(x >= limits.least) && proves(x <= limits.most);
+  return (is_signed_integer(type) || proves(x >= 0)) &&
+         sym::Context::active().assume_magnitude(x, limits.most);
+}
+
+Expr stored(Expr x, DType type) {
+  if (type == DType::boolean || !x.known()) return x;
+  if (is_floating(type)) return sym::rounded(x, type);
+  if (fits(x, type)) return x;
+  if (!is_integer(type) || type == DType::uint64) return Expr::unknown();
+  const Limits limits = limits_of(type);
+  return floor_mod(x - limits.least, limits.most - limits.least + 1) + limits.least;
+}
+
+Cond is_nonzero(Expr element, DType type) {
+  return is_floating(type) ? !sym::real_equal(element, 0) : element != 0;
+}
+
+}  // namespace dimwise::infer::tensor

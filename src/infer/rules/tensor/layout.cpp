@@ -1,0 +1,224 @@
+// Operators that move, repeat or pad elements.
+#include <algorithm>
+#include <utility>
+
+#include "dimwise/core/checked.hpp"
+#include "infer/rules/tensor/arguments.hpp"
+#include "infer/rules/tensor/elements.hpp"
+#include "infer/rules/tensor/families.hpp"
+#include "infer/rules/tensor/ranges.hpp"
+#include "symbolic/real.hpp"
+
+namespace dimwise::infer::tensor {
+namespace {
+
+void transpose(Site& site) {
+  const auto given = site.integers("perm");
+  const Shape shape =
+      given.empty() ? site.shape(0) : site.shape(0, checked_rank(site, given.size()));
+  const int rank = shape.rank();
+  Dims order(given.begin(), given.end());
+  for (int axis = rank - 1; axis >= 0 && given.empty(); --axis) order.push_back(axis);
+  AxisSet taken(shape.size());
+  Shape moved;
+  for (const std::int64_t axis : order) {
+    site.require(0 <= axis && axis < rank && !std::exchange(taken[axis], true),
+                 "needs perm to list each of the axes 0 to {} once", rank - 1);
+    moved.push_back(shape[axis]);
+  }
+  Value& result = site.set_output(0, std::move(moved));
+  if (is_tracked(result) && is_readable(site, 0)) {
+    const Grid source(site, 0);
+    tabulate(result, [&](const Dims& index) {
+      Dims from(index.size());
+      for (int axis = 0; axis < rank; ++axis) from[order[axis]] = index[axis];
+      return source.at(from);
+    });
+  }
+  if (!wants_range(result)) return;
+  const auto long_axes = std::ranges::count_if(shape, [](Expr size) { return !size.is(1); });
+  result.range = long_axes <= 1 ? range_of(site, 0) : reordered(range_of(site, 0));
+}
+
+void expand(Site& site) {
+  const Shape wanted = requested_shape(site, 1);
+  const Shape& shape = site.shape(0);
+  Value& result = site.set_output(0, site.broadcast(shape, wanted));
+  if (is_tracked(result) && is_readable(site, 0)) {
+    const Grid source(site, 0);
+    tabulate(result, [&](const Dims& index) { return source.at(index); });
+  }
+  if (!wants_range(result)) return;
+  result.range = spread(range_of(site, 0), shape, result.shape);
+  if (!shape.empty() && shape.back().is(result.shape.back())) result.extras = site.input(0).extras;
+}
+
+void tile(Site& site) {
+  if (site.has_rank(0)) {
+    site.set_output(0, Shape::unknown(site.shape(0).rank()));
+    site.require_shape(1, {site.shape(0).rank()}, "the list of repeats");
+  }
+  require_list(site, 1);
+  Shape tiled = requested_shape(site, 1);
+  const Shape shape = site.shape(0, tiled.rank());
+  for (int axis = 0; axis < shape.rank(); ++axis) tiled[axis] *= shape[axis];
+  Value& result = site.set_output(0, std::move(tiled));
+  if (is_tracked(result) && is_readable(site, 0)) {
+    const Grid source(site, 0);
+    tabulate(result, [&](Dims index) {
+      for (int axis = 0; axis < shape.rank(); ++axis) index[axis] %= source.dims()[axis];
+      return source.at(index);
+    });
+  }
+  if (wants_range(result)) result.range = spread(range_of(site, 0), shape, result.shape);
+}
+
+/// What a Pad adds at either end of each axis; a negative amount crops.
+struct Padding {
+  Shape before;
+  Shape after;
+};
+
+Padding padding_of(Site& site, int rank) {
+  site.set_output(0, Shape::unknown(rank));
+  const Elements amounts = listed(site, "pads", 1);
+  const Dims given = site.has_input(3) ? site.integers(3) : Dims{};
+  const Dims axes = axes_or_leading(site, given, site.has_input(3) ? 0 : rank, rank);
+  site.require(amounts.size() == 2 * axes.size(), "needs {} pads, two for each axis, but got {}",
+               2 * axes.size(), amounts.size());
+  Padding padding{Shape(static_cast<std::size_t>(rank), 0),
+                  Shape(static_cast<std::size_t>(rank), 0)};
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    padding.before[axes[i]] = amounts[i];
+    padding.after[axes[i]] = amounts[i + axes.size()];
+  }
+  return padding;
+}
+
+/// The modes other than "constant" copy from what is left of the input after cropping.
+void require_elements_to_copy(Site& site, const Padding& padding, std::string_view mode) {
+  const Shape& shape = site.shape(0);
+  if (mode == "wrap") site.require_for_kernel(is_filled(shape), "needs elements to wrap around");
+  const Cond filled = is_filled(shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const Expr before = padding.before[axis];
+    const Expr after = padding.after[axis];
+    if (before.is(0) && after.is(0)) continue;
+    site.require(shape[axis] >= 1 || before + after == 0, "needs elements to copy on axis {}",
+                 axis);
+    const Expr left = shape[axis] + min(before, 0) + min(after, 0);
+    site.require(implies(filled, left >= 1), "needs elements to copy on axis {}", axis);
+    if (mode == "reflect") {
+      site.require(implies(filled, max(before, after) < left),
+                   "needs axis {} to be longer than the padding that it reflects", axis);
+    }
+  }
+}
+
+Expr pad_value(Site& site) {
+  if (site.has_input(2)) return is_readable(site, 2) ? site.scalar(2) : Expr::unknown();
+  return site.has_attribute("value") ? sym::real_constant(site.real("value", 0)) : 0;
+}
+
+void pad_elements(Site& site, Value& result, const Dims& before) {
+  const Grid source(site, 0);
+  const Expr filler = pad_value(site);
+  tabulate(result, [&](Dims index) {
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+      index[axis] = detail::checked_sub(index[axis], before[axis]).value_or(-1);
+      if (index[axis] < 0 || index[axis] >= source.dims()[axis]) return filler;
+    }
+    return source.at(index);
+  });
+}
+
+void pad(Site& site) {
+  const std::string_view mode = site.text("mode", "constant");
+  const bool copies = mode == "reflect" || mode == "edge" || mode == "wrap";
+  site.require(copies || mode == "constant", "needs the mode constant, reflect, edge or wrap");
+  require_single(site, 2, "its constant", any_rank);
+  Shape shape = site.shape(0, 1, any_rank);
+  const Padding padding = padding_of(site, shape.rank());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (padding.before[axis].is(0) && padding.after[axis].is(0)) continue;
+    const Expr size = shape[axis] + padding.before[axis] + padding.after[axis];
+    site.require(size >= 0, "needs axis {} to be at least as long as what it crops", axis);
+    shape[axis] = plain_size(site, size, "padded", {});
+  }
+  if (copies) require_elements_to_copy(site, padding, mode);
+  Value& result = site.set_output(0, std::move(shape));
+  if (!copies && is_tracked(result) && is_readable(site, 0)) {
+    if (const auto before = padding.before.constants()) pad_elements(site, result, *before);
+  }
+  if (!wants_range(result)) return;
+  const ElementRange range = range_of(site, 0);
+  result.range = copies ? subset(range) : hull(range, uniform(pad_value(site)));
+}
+
+void center_crop_pad(Site& site) {
+  require_list(site, 1);
+  Shape shape = site.shape(0);
+  site.set_output(0, Shape::unknown(shape.rank()));
+  const auto given = site.integers("axes");
+  const Dims axes = axes_or_leading(site, {given.begin(), given.end()}, shape.rank(), shape.rank());
+  const Shape sizes = requested_shape(site, 1);
+  site.require(sizes.size() == axes.size(), "needs one size for each of {} axes", axes.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
+  site.set_output(0, std::move(shape));
+}
+
+Expr block_size(Site& site) {
+  const std::string_view mode = site.text("mode", "DCR");
+  site.require(mode == "DCR" || mode == "CRD", "needs the mode DCR or CRD");
+  const std::int64_t block = site.integer("blocksize");
+  site.require(block >= 1, "needs a blocksize of at least 1");
+  return block;
+}
+
+void depth_to_space(Site& site) {
+  const Shape image = site.shape(0, 4);
+  const Expr block = block_size(site);
+  const Expr area = block * block;
+  site.require(divisible(image[1], area), "needs its channels to be a multiple of {}", area);
+  site.set_output(0, {image[0], floor_div(image[1], area), image[2] * block, image[3] * block});
+}
+
+void space_to_depth(Site& site) {
+  const Shape image = site.shape(0, 4);
+  const Expr block = block_size(site);
+  for (const int axis : {2, 3}) {
+    site.require(divisible(image[axis], block), "needs axis {} to be a multiple of {}", axis,
+                 block);
+  }
+  site.set_output(0, {image[0], image[1] * block * block, floor_div(image[2], block),
+                      floor_div(image[3], block)});
+}
+
+void reverse_sequence(Site& site) {
+  const Shape& shape = site.shape(0, 2, any_rank);
+  const std::int64_t batch = site.integer("batch_axis", 1);
+  const std::int64_t time = site.integer("time_axis", 0);
+  site.require((batch == 0 && time == 1) || (batch == 1 && time == 0),
+               "needs batch_axis and time_axis to be 0 and 1, in either order");
+  site.require_shape(1, {shape[batch]}, "the list of lengths");
+  require_within(site, range_of(site, 1), shape[batch] >= 1, 0, shape[time],
+                 "needs lengths from 0 up to but not including {}");
+  Value& result = site.set_output(0, shape);
+  if (wants_range(result)) result.range = reordered(range_of(site, 0));
+}
+
+}  // namespace
+
+void add_layout_rules(RuleTable& table) {
+  using domain::onnx;
+  table.add(onnx, "Transpose", transpose);
+  table.add(onnx, "Expand", expand);
+  table.add(onnx, "Tile", tile);
+  table.add(onnx, "Pad", pad);
+  table.add(onnx, "CenterCropPad", center_crop_pad);
+  table.add(onnx, "DepthToSpace", depth_to_space);
+  table.add(onnx, "SpaceToDepth", space_to_depth);
+  table.add(onnx, "ReverseSequence", reverse_sequence);
+}
+
+}  // namespace dimwise::infer::tensor

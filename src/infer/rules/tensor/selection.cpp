@@ -1,0 +1,143 @@
+// Operators that select elements by their contents, so that a size of the result may be data.
+#include <algorithm>
+
+#include "infer/rules/tensor/arguments.hpp"
+#include "infer/rules/tensor/elements.hpp"
+#include "infer/rules/tensor/families.hpp"
+#include "infer/rules/tensor/ranges.hpp"
+#include "symbolic/real.hpp"
+
+namespace dimwise::infer::tensor {
+namespace {
+
+/// How many of the first `limit` elements of input `i` are not zero, if sizes alone decide that.
+std::optional<Expr> count_nonzero(Site& site, int i, Expr limit) {
+  if (is_readable(site, i) && follows_from_sizes(site.elements(i))) {
+    Expr count = 0;
+    std::int64_t position = 0;
+    for (const Expr element : site.elements(i)) {
+      count += indicator(is_nonzero(element, site.dtype(i)) && position++ < limit);
+    }
+    return count;
+  }
+  const ElementRange range = range_of(site, i);
+  if (proves(range.low >= 1) || proves(range.high <= -1)) return limit;
+  if (range.low.is(0) && range.high.is(0)) return 0;
+  return std::nullopt;
+}
+
+Expr count_of(Site& site, int i) {
+  return site.has_rank(i) ? site.shape(i).count() : Expr::unknown();
+}
+
+void non_zero(Site& site) {
+  const Expr count = count_of(site, 0);
+  const auto known = count_nonzero(site, 0, count);
+  const Expr found = known ? *known : site.data_size("nonzero", 0, count);
+  // The kernel treats a scalar as a list of one.
+  const Expr rows = site.has_rank(0) ? std::max(site.shape(0).rank(), 1) : Expr::unknown();
+  Value& result = site.set_output(0, {rows, found});
+  if (site.has_rank(0)) {
+    site.differs_from_specification(site.shape(0).empty(), "gives a scalar one coordinate");
+  }
+  if (!rows.is(1)) return;
+  result.range = found.is(count) ? ramp(0, count - 1, 1) : within(0, count - 1);
+  if (!known || !is_tracked(result) || !is_readable(site, 0)) return;
+  Elements positions;
+  const Elements& elements = site.elements(0);
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    if (proves(is_nonzero(elements[i], site.dtype(0)))) positions.push_back(i);
+  }
+  if (found.is(positions.size())) result.set_elements(std::move(positions));
+}
+
+/// The input and the axis to select along: without an axis, the flattened input.
+std::pair<Shape, int> selection_axis(Site& site) {
+  if (!site.has_attribute("axis")) return {{count_of(site, 0)}, 0};
+  const Shape& shape = site.shape(0);
+  return {shape, site.axis("axis", 0, shape.rank())};
+}
+
+void compress(Site& site) {
+  auto [shape, axis] = selection_axis(site);
+  // The kernel ignores the longer one's excess.
+  const Expr mask_count = count_of(site, 1);
+  const Expr candidates = min(shape[axis], mask_count);
+  const auto known = count_nonzero(site, 1, candidates);
+  const Expr most = candidates.known() ? candidates : mask_count.known() ? mask_count : shape[axis];
+  shape[axis] = known ? *known : site.data_size("kept", 0, most);
+  Value& result = site.set_output(0, std::move(shape));
+  if (wants_range(result)) result.range = subset(range_of(site, 0));
+}
+
+/// How many slices along `axis` differ, if the input is constant.
+std::optional<Expr> count_distinct(Site& site, const Shape& shape, int axis) {
+  if (!count_up_to(shape, max_tracked_elements) || !is_readable(site, 0)) return std::nullopt;
+  const Dims dims = *shape.constants();
+  if (site.elements(0).empty()) return std::nullopt;
+  // Equal constants of one type share a handle once the two zeros are one.
+  std::vector<std::vector<std::uint32_t>> slices(dims[axis]);
+  Dims index(dims.size());
+  for (const Expr element : site.elements(0)) {
+    const auto number = real_value(element);
+    if (!number) return std::nullopt;
+    slices[index[axis]].push_back((*number == 0 ? Expr(0) : element).handle());
+    advance(index, dims);
+  }
+  std::ranges::sort(slices);
+  return std::unique(slices.begin(), slices.end()) - slices.begin();
+}
+
+void unique(Site& site) {
+  auto [shape, axis] = selection_axis(site);
+  const Expr length = shape[axis];
+  const auto known = proves(length <= 1) && is_filled(shape).is_true()
+                         ? length
+                         : count_distinct(site, shape, axis);
+  const Expr least = proves(length >= 1) ? 1 : 0;
+  const Expr distinct = known ? *known : site.data_size("unique", least, length);
+  shape[axis] = distinct;
+  Value& values = site.set_output(0, std::move(shape));
+  if (wants_range(values)) values.range = reordered(range_of(site, 0));
+  site.set_output(1, {distinct}).range = within(0, length - 1);
+  site.set_output(2, {length}).range = within(0, distinct - 1);
+  site.set_output(3, {distinct}).range = within(1, length);
+}
+
+void top_k(Site& site) {
+  Expr k;
+  if (site.has_input(1)) {
+    site.require_shape(1, {1}, "k");
+    k = site.scalar(1);
+  } else {
+    k = site.integer("k");
+    site.require(k >= 1, "needs k to be at least 1");
+  }
+  Shape shape = site.shape(0);
+  const int axis = site.axis("axis", -1, shape.rank());
+  const Expr length = shape[axis];
+  const bool is_any_number = !k.known() || (sym::depends_on_contents(k) && !proves(k >= 0));
+  site.require(k >= 0, "needs k not to be negative");
+  site.require(k <= length, "needs k, which is {}, not to exceed the size of axis {}", k, axis);
+  shape[axis] = 1;
+  const Cond has_rows = is_filled(shape);
+  if (!has_rows.is_true()) {
+    site.caution(has_rows || k == 0, "needs an input that is not empty in ONNX Runtime 1.24");
+  }
+  shape[axis] = is_any_number ? site.data_size("k", 0, length) : plain_size(site, k, "k", length);
+  Value& values = site.set_output(0, shape);
+  if (wants_range(values)) values.range = subset(range_of(site, 0));
+  site.set_output(1, std::move(shape)).range = {0, length - 1, k.is(length), {}};
+}
+
+}  // namespace
+
+void add_selection_rules(RuleTable& table) {
+  using domain::onnx;
+  table.add(onnx, "NonZero", non_zero);
+  table.add(onnx, "Compress", compress);
+  table.add(onnx, "Unique", unique);
+  table.add(onnx, "TopK", top_k);
+}
+
+}  // namespace dimwise::infer::tensor

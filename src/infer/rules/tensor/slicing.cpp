@@ -1,0 +1,324 @@
+// Operators that cut tensors along an axis, and join them.
+#include <algorithm>
+#include <limits>
+
+#include "dimwise/core/checked.hpp"
+#include "infer/rules/tensor/arguments.hpp"
+#include "infer/rules/tensor/elements.hpp"
+#include "infer/rules/tensor/families.hpp"
+#include "infer/rules/tensor/ranges.hpp"
+#include "symbolic/context.hpp"
+
+namespace dimwise::infer::tensor {
+namespace {
+
+/// The positions that a result takes from one axis. `first` means nothing if there are none.
+struct Cut {
+  int axis = 0;
+  Expr first;
+  Expr step;
+  Expr count;
+};
+
+using Cuts = SmallVector<Cut, 4>;
+
+ElementRange range_of_cuts(Site& site, const Cuts& cuts) {
+  const ElementRange whole = range_of(site, 0);
+  const Shape& shape = site.shape(0);
+  const Cut* real_cut = nullptr;
+  for (const Cut& cut : cuts) {
+    if (cut.step.is(1) && cut.count.is(shape[cut.axis])) continue;
+    if (real_cut != nullptr) return subset(whole);
+    real_cut = &cut;
+  }
+  if (real_cut == nullptr) return whole;
+  const auto& [axis, first, step, count] = *real_cut;
+  if (!whole.step.known() || !shape.count().is(shape[axis])) return subset(whole);
+  return ramp(element_at(whole, first), element_at(whole, first + (count - 1) * step),
+              whole.step * step);
+}
+
+void set_cut_output(Site& site, int output, const Cuts& cuts) {
+  Value& result = site.set_output(output, site.shape(0));
+  for (const Cut& cut : cuts) result.shape[cut.axis] = cut.count;
+  const bool is_fixed = std::ranges::all_of(
+      cuts, [](const Cut& cut) { return cut.first.is_constant() && cut.step.is_constant(); });
+  if (is_fixed && is_tracked(result) && is_readable(site, 0)) {
+    const Grid source(site, 0);
+    tabulate(result, [&](Dims index) {
+      for (const Cut& cut : cuts) {
+        index[cut.axis] = *cut.first.value() + index[cut.axis] * *cut.step.value();
+      }
+      return source.at(index);
+    });
+  }
+  if (wants_range(result)) result.range = range_of_cuts(site, cuts);
+}
+
+/// The kernel reads these as "to the end" in either direction.
+bool is_open_end(Expr end) {
+  const auto number = end.value();
+  return number == std::numeric_limits<std::int32_t>::max() || number == detail::int64_max;
+}
+
+/// Whether a bound is a constant that lies beyond either end of any real axis of this size.
+bool is_huge(Expr bound, Expr size) {
+  constexpr std::int64_t beyond_habit = 999'999'999;
+  constexpr std::int64_t beyond_memory = std::int64_t{1} << 53;
+  const std::int64_t number = bound.value().value_or(0);
+  if (number >= beyond_memory || number <= -beyond_memory) return true;
+  return std::abs(number) >= beyond_habit &&
+         sym::Context::active().assume_magnitude(size, std::abs(number) - 1);
+}
+
+/// Negative bounds count from the end. Each arm is built only if it can apply.
+template <class FromEnd, class FromFront>
+Expr by_sign(Expr bound, const FromEnd& from_end, const FromFront& from_front) {
+  const Cond is_negative = bound < 0;
+  switch (decide(is_negative)) {
+    case sym::Truth::yes: return from_end();
+    case sym::Truth::no: return from_front();
+    default: return select(is_negative, from_end(), from_front());
+  }
+}
+
+// Both directions leave out each clamp that the final "at least 0" makes needless, which keeps the
+// formulas short.
+
+Cut forward_cut(Expr size, Expr start, Expr end, Expr step) {
+  if (is_huge(start, size)) start = *start.value() > 0 ? size : 0;
+  if (is_open_end(end) || is_huge(end, size)) end = *end.value() > 0 ? size : 0;
+  const Expr stop = end.is(size)
+                        ? size
+                        : by_sign(end, [&] { return size + end; }, [&] { return min(end, size); });
+  const Expr first = by_sign(start, [&] { return max(size + start, 0); }, [&] { return start; });
+  const Expr span =
+      by_sign(start, [&] { return min(stop - size - start, stop); }, [&] { return stop - start; });
+  return {.first = first, .step = step, .count = max(ceil_div(span, step), 0)};
+}
+
+Cut backward_cut(Expr size, Expr start, Expr end, Expr step) {
+  if (is_huge(start, size)) start = *start.value() > 0 ? -1 : 0;
+  const Expr first = by_sign(
+      start, [&] { return start.is(-1) ? size - 1 : min(max(size + start, 0), size - 1); },
+      [&] { return min(start, size - 1); });
+  Expr stop = -1;
+  if (!is_open_end(end)) {
+    stop = is_huge(end, size)
+               ? (*end.value() > 0 ? size : -1)
+               : by_sign(end, [&] { return max(size + end, -1); }, [&] { return end; });
+  }
+  return {.first = first, .step = step, .count = max(ceil_div(first - stop, -step), 0)};
+}
+
+Cut cut_of(Site& site, Expr size, Expr start, Expr end, Expr step) {
+  site.require(step != 0, "needs steps other than 0");
+  // Any step past the end takes one element; a smaller one keeps the arithmetic from overflowing.
+  if (is_huge(step, size)) step = (*step.value() > 0 ? 1 : -1) * max(size, 1);
+  const sym::Truth is_forward = decide(step > 0);
+  if (is_forward == sym::Truth::yes) return forward_cut(size, start, end, step);
+  const Cut backward = backward_cut(size, start, end, step);
+  if (is_open_end(end)) {
+    site.differs_from_specification(
+        step < 0 && backward.count > 0,
+        "slices backward to the front when its end is the largest integer, and not to nothing");
+  }
+  if (is_forward == sym::Truth::no) return backward;
+  const Cut forward = forward_cut(size, start, end, step);
+  return {.first = select(step > 0, forward.first, backward.first),
+          .step = step,
+          .count = select(step > 0, forward.count, backward.count)};
+}
+
+void slice(Site& site) {
+  const Shape& shape = site.shape(0, 1, any_rank);
+  for (int i = 1; i <= 4; ++i) require_list(site, i);
+  site.set_output(0, Shape::unknown(shape.rank()));
+  const Elements starts = listed(site, "starts", 1);
+  const Elements ends = listed(site, "ends", 2);
+  const Elements given_axes = listed(site, "axes", 3);
+  const Elements steps = site.has_input(4) ? site.elements(4) : Elements(starts.size(), 1);
+  const bool has_axes = site.has_input(3) || !given_axes.empty();
+  site.require(ends.size() == starts.size() && steps.size() == starts.size() &&
+                   (!has_axes || given_axes.size() == starts.size()),
+               "needs as many ends, axes and steps as starts");
+  const auto fixed_axes = as_constants(given_axes);
+  if (!fixed_axes) {
+    Shape result;
+    for (const Expr size : shape) result.push_back(site.data_size("sliced", 0, size));
+    site.set_output(0, std::move(result));
+    return;
+  }
+  const Dims axes =
+      axes_or_leading(site, *fixed_axes, static_cast<int>(starts.size()), shape.rank());
+  Cuts cuts;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    site.require(std::ranges::count(axes, axes[i]) == 1, "needs its axes to differ");
+    const Expr size = shape[axes[i]];
+    Cut cut = cut_of(site, size, starts[i], ends[i], steps[i]);
+    cut.axis = static_cast<int>(axes[i]);
+    cut.count = plain_size(site, cut.count, "sliced", size);
+    cuts.push_back(cut);
+  }
+  set_cut_output(site, 0, cuts);
+}
+
+Elements split_sizes(Site& site, Expr whole) {
+  const int parts = site.output_count();
+  Elements sizes = listed(site, "split", 1);
+  if (site.has_attribute("num_outputs")) {
+    site.require(sizes.empty(), "needs either num_outputs or a list of sizes, not both");
+    site.require(site.integer("num_outputs") == parts, "needs as many outputs as num_outputs");
+    const Expr part = ceil_div(whole, parts);
+    sizes.resize(parts, part);
+    sizes.back() = whole - (parts - 1) * part;
+    site.require(sizes.back() >= 0, "needs {} parts of the rounded-up size to fit", parts - 1);
+    site.caution(sizes.back() >= 1, "needs its last part not to be empty in ONNX Runtime 1.24");
+  } else if (sizes.empty()) {
+    site.require(divisible(whole, parts), "needs its axis to split into {} equal parts", parts);
+    sizes.resize(parts, floor_div(whole, parts));
+  } else {
+    site.require(std::ssize(sizes) == parts, "needs one size for each of its {} outputs", parts);
+    Expr total = 0;
+    for (Expr& size : sizes) {
+      site.require(size >= 0, "needs sizes of at least 0");
+      size = plain_size(site, size, "part", whole);
+      total += size;
+    }
+    site.require(total == whole, "needs its sizes to add up to that of the axis");
+  }
+  return sizes;
+}
+
+void split(Site& site) {
+  require_list(site, 1);
+  const Shape& shape = site.shape(0);
+  const int axis = site.axis("axis", 0, shape.rank());
+  Expr first = 0;
+  int output = 0;
+  for (const Expr size : split_sizes(site, shape[axis])) {
+    set_cut_output(site, output++, {{axis, first, 1, size}});
+    first += size;
+  }
+}
+
+/// The size on an axis other than the joined one. The kernel passes over empty inputs, and takes
+/// these sizes from the first input that is not empty, or else from the very first.
+Expr shared_size(Site& site, int axis) {
+  Expr size = Expr::unknown();
+  bool is_same = true;
+  for (int i = 0; i < site.input_count() && is_same; ++i) {
+    const Expr next = site.has_rank(i) ? site.shape(i)[axis] : Expr::unknown();
+    is_same = i == 0 || next.is(size);
+    size = next;
+  }
+  if (is_same) return size;
+
+  const auto filled = [&](int i) {
+    return site.has_rank(i) ? is_filled(site.shape(i)) : Cond::unknown();
+  };
+  const auto size_of = [&](int i) { return site.has_rank(i) ? site.shape(i)[axis] : Expr{}; };
+  int model = 0;
+  while (model < site.input_count() && !filled(model).is_true()) ++model;
+  if (model < site.input_count()) {
+    size = size_of(model);
+  } else {
+    size = size_of(0);
+    for (int i = site.input_count() - 1; i >= 0; --i) size = select(filled(i), size_of(i), size);
+    size = plain_size(site, size, "size", {});
+  }
+  constexpr std::string_view why = "needs its inputs to agree on axis {}";
+  for (int i = 0; i < site.input_count(); ++i) {
+    if (filled(i).is_true()) {
+      size = site.agree(size, size_of(i), why, axis);
+    } else if (!size.is(size_of(i))) {
+      site.require(implies(filled(i), size_of(i) == size), why, axis);
+    }
+  }
+  return size;
+}
+
+/// Whether the inputs differ on the joined axis only. If not, the result holds stray elements.
+bool inputs_line_up(Site& site, const Shape& joined, int axis) {
+  for (int i = 0; i < site.input_count(); ++i) {
+    if (!site.has_rank(i)) return false;
+    const Shape& shape = site.shape(i);
+    for (int k = 0; k < joined.rank(); ++k) {
+      if (k != axis && !shape[k].is(joined[k]) && !proves(shape[k] == joined[k])) return false;
+    }
+  }
+  return true;
+}
+
+void join_elements(Site& site, Value& result, int axis) {
+  const std::int64_t rows = axis == 0 ? 1 : result.shape.slice(0, axis).count().value().value_or(0);
+  const std::int64_t count = *count_up_to(result.shape, max_tracked_elements);
+  Elements joined;
+  bool knows_any = count == 0;
+  for (std::int64_t row = 0; row < rows && count > 0; ++row) {
+    for (int i = 0; i < site.input_count(); ++i) {
+      const auto part = count_up_to(site.shape(i), count);
+      if (!part) return;
+      const std::int64_t width = *part / rows;
+      if (!is_readable(site, i)) {
+        joined.resize(joined.size() + width);
+        continue;
+      }
+      knows_any = true;
+      joined.append(std::span(site.elements(i).data() + row * width, width));
+    }
+  }
+  if (knows_any) result.set_elements(std::move(joined));
+}
+
+void join_ranges(Site& site, Value& result, int axis) {
+  std::optional<ElementRange> whole;
+  bool all_occur = true;
+  for (int i = 0; i < site.input_count(); ++i) {
+    const Expr size = site.shape(i)[axis];
+    if (size.is(0)) continue;
+    all_occur = all_occur && proves(size >= 1);
+    whole = whole ? hull(*whole, range_of(site, i), all_occur) : range_of(site, i);
+  }
+  result.range = whole.value_or(ElementRange{});
+
+  if (axis == 0 || axis != result.shape.rank() - 1) return;
+  // No table has more axes than this, so a longer row is no coordinate.
+  if (result.shape[axis].value().value_or(max_rank + 1) > max_rank) return;
+  Extras extras;
+  for (int i = 0; i < site.input_count(); ++i) {
+    const auto width = site.shape(i)[axis].value();
+    if (!width) return;
+    for (const ElementRange& column : columns_of(site, i, *width)) extras.columns.push_back(column);
+  }
+  if (std::ranges::any_of(extras.columns, is_bounded)) {
+    result.extras = std::make_shared<const Extras>(std::move(extras));
+  }
+}
+
+void concat(Site& site) {
+  int ranked = 0;
+  while (ranked + 1 < site.input_count() && !site.has_rank(ranked)) ++ranked;
+  const int rank = site.shape(ranked, 1, any_rank).rank();
+  const int axis = site.wrap_axis(site.integer("axis"), rank);
+  Expr length = 0;
+  for (int i = 0; i < site.input_count(); ++i) length += site.shape(i, rank)[axis];
+  Shape joined;
+  for (int k = 0; k < rank; ++k) joined.push_back(k == axis ? length : shared_size(site, k));
+  Value& result = site.set_output(0, std::move(joined));
+  if (!is_tracked(result) && !wants_range(result)) return;
+  if (!inputs_line_up(site, result.shape, axis)) return;
+  if (is_tracked(result)) join_elements(site, result, axis);
+  if (wants_range(result)) join_ranges(site, result, axis);
+}
+
+}  // namespace
+
+void add_slicing_rules(RuleTable& table) {
+  using domain::onnx;
+  table.add(onnx, "Slice", slice);
+  table.add(onnx, "Split", split);
+  table.add(onnx, "Concat", concat);
+}
+
+}  // namespace dimwise::infer::tensor
