@@ -13,7 +13,7 @@
 // to the newest. Attributes:
 //
 //   axis=1  alpha=0.5  mode=reflect  equation='ij,jk->ik'  to=int64 (a type's number)
-//   pads=[1, 1]  scales=[1.0, 2.0]  names=['a', 'b']  value=tensor(int64[1] = {3})
+//   pads=[1, 1]  scales=[1.0, 2.0]  names=['a', 'b']  value=tensor({3})  type=type([2])
 //
 // A value, as an input or as an expected output. Names in formulas are sizes of at least 1.
 //
@@ -25,7 +25,8 @@
 //   3  n - 1  0.5           a scalar, likewise
 //   int64[n] in 0..n - 1    bounds that the elements attain; ` step 1` may follow
 //   int64[n] within 0..9    mere bounds; either may be `?`
-//   seq([b, 3], n)          a sequence: every item, and the length
+//   seq([b, 3], n)          a sequence: every item, and the length; an expected item's sizes
+//                           may mention its `position`
 //   seq{[b, 3], [b, 4]}     a sequence, item by item
 //   optional([b], 1)        what it holds, and whether it is full
 //   map(int64, [])          keys and values
