@@ -1,0 +1,77 @@
+// Look-ups in embedding tables, fused with what follows them.
+#include "infer/rules/transformer/family.hpp"
+
+namespace dimwise::infer::transformer {
+namespace {
+
+void look_up(Site& site, int indices, Expr rows, std::string_view what) {
+  const IndexCheck check = indices_within(site, indices, 0, rows - 1);
+  constexpr std::string_view why = "needs indices within the {} rows of {}";
+  if (check.is_exact) {
+    site.require(check.holds, why, rows, what);
+  } else {
+    site.caution(check.holds, why, rows, what);
+  }
+}
+
+/// The inputs that the plain and the quantized operator share. Gives [batch, length].
+Shape embed(Site& site, DType type, bool has_positions) {
+  Shape tokens = site.shape(0, 2);
+  const Shape words = site.shape(2, 2);
+  const Expr width = words[1];
+  site.set_output(0, type, {tokens[0], tokens[1], width});
+  site.set_output(1, DType::int32, {tokens[0]});
+  site.set_output(2, type, {tokens[0], tokens[1], width});
+
+  const Expr positions = site.shape(3, 2)[0];
+  expect(site, 3, {positions, width}, "the position table");
+  expect(site, 5, {width}, "the scale");
+  expect(site, 6, {width}, "the bias");
+  expect(site, 7, tokens, "the mask");
+  look_up(site, 0, words[0], "the word table");
+  if (has_positions) {
+    look_up(site, 8, positions, "the position table");
+  } else {
+    site.require(tokens[1] <= positions || tokens[0] == 0,
+                 "needs no more tokens than the {} rows of its position table", positions);
+  }
+  if (has_pair(site, 1, 4, "segment ids and their table")) {
+    const Expr segments = site.shape(4, 2)[0];
+    expect(site, 1, tokens, "the segment ids");
+    expect(site, 4, {segments, width}, "the segment table");
+    look_up(site, 1, segments, "the segment table");
+  }
+  return tokens;
+}
+
+void embed_and_normalize(Site& site) {
+  const Shape tokens = embed(site, site.dtype(2), site.has_input(8));
+  if (!site.has_input(8)) return;
+  const Shape& positions = site.shape(8, 2, max_rank);
+  site.require((positions[0] == tokens[0] || positions[0] == 1) && positions[1] == tokens[1],
+               "needs a position for each of {} tokens", tokens[1]);
+}
+
+void quantized_embed_and_normalize(Site& site) {
+  embed(site, DType::float32, false);
+  for (int input = 8; input < site.input_count(); ++input) {
+    expect_one(site, input, "each scale and zero point");
+  }
+}
+
+void torch_embedding(Site& site) {
+  Shape output = site.shape(1);
+  output.push_back(site.shape(0, 2)[1]);
+  site.set_output(0, output);
+  lacks_cpu_kernel(site);
+}
+
+}  // namespace
+
+void add_embedding_rules(RuleTable& table) {
+  table.add(domain::microsoft, "EmbedLayerNormalization", embed_and_normalize);
+  table.add(domain::microsoft, "QEmbedLayerNormalization", quantized_embed_and_normalize);
+  table.add(domain::microsoft, "TorchEmbedding", torch_embedding);
+}
+
+}  // namespace dimwise::infer::transformer

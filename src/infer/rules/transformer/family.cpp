@@ -1,0 +1,107 @@
+#include "infer/rules/transformer/family.hpp"
+
+#include <limits>
+
+namespace dimwise::infer {
+namespace transformer {
+namespace {
+
+std::int64_t checked_count(Site& site, std::string_view name, std::int64_t count,
+                           std::int64_t least) {
+  constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+  if (count < least || count > most) {
+    site.fail("needs {} to lie between {} and {}, not {}", name, least, most, count);
+  }
+  return count;
+}
+
+}  // namespace
+
+std::int64_t count_attribute(Site& site, std::string_view name) {
+  return checked_count(site, name, site.integer(name), 1);
+}
+
+std::int64_t count_attribute(Site& site, std::string_view name, std::int64_t fallback) {
+  return checked_count(site, name, site.integer(name, fallback), fallback == 0 ? 0 : 1);
+}
+
+Expr head_size(Site& site, Expr width, Expr heads, std::string_view what) {
+  site.require(divisible(width, heads), "needs the width of {}, {}, to split into {} heads", what,
+               width, heads);
+  return floor_div(width, heads);
+}
+
+void expect(Site& site, int input, const Shape& shape, std::string_view what) {
+  if (site.has_input(input)) site.require_shape(input, shape, what);
+}
+
+void expect_one(Site& site, int input, std::string_view what) {
+  if (!site.has_input(input)) return;
+  site.require(site.shape(input, 0, 1).count() == 1, "needs {} to be a single number", what);
+}
+
+bool has_pair(Site& site, int first, int second, std::string_view what) {
+  if (site.has_input(first) != site.has_input(second)) site.fail("needs both {} or neither", what);
+  return site.has_input(first);
+}
+
+void expect_score_bias(Site& site, int input, const Scores& scores) {
+  if (!site.has_input(input)) return;
+  const Shape bias = site.shape(input, 4);
+  site.require(bias[0] == scores.batch || bias[0] == 1,
+               "needs the attention bias to have a batch size of {} or 1", scores.batch);
+  site.require(bias[1] == scores.heads || bias[1] == 1,
+               "needs the attention bias to have {} heads or 1", scores.heads);
+  site.require(bias[2] == scores.queries && bias[3] == scores.keys,
+               "needs the attention bias to cover {} queries and {} keys", scores.queries,
+               scores.keys);
+}
+
+Expr last_size(Site& site, int input) { return site.shape(input, 1, max_rank).back(); }
+
+Shape with_last_size(Site& site, int input, Expr size) {
+  Shape shape = site.shape(input, 1, max_rank);
+  shape.back() = size;
+  return shape;
+}
+
+IndexCheck indices_within(Site& site, int input, Expr low, Expr high) {
+  IndexCheck check;
+  const auto add = [&](Cond bound) {
+    if (bound.known() && !depends_on_contents(bound)) check.holds = check.holds && bound;
+  };
+  if (site.has_elements(input)) {
+    for (const Expr index : site.elements(input)) add(low <= index && index <= high);
+    check.is_exact = true;
+  } else if (site.has_rank(input)) {
+    const ElementRange& range = site.input(input).range;
+    add(low <= range.low);
+    add(range.high <= high);
+    if (!check.holds.is_true()) check.holds = check.holds || site.shape(input).count() == 0;
+    check.is_exact = range.attained;
+  }
+  return check;
+}
+
+void lacks_cpu_kernel(Site& site, std::string_view form) {
+  site.incomplete(fmt::format("has no CPU kernel in ONNX Runtime{}{}, and others may demand more",
+                              form.empty() ? "" : " for ", form));
+}
+
+}  // namespace transformer
+
+void add_transformer_rules(RuleTable& table) {
+  transformer::add_attention_rules(table);
+  transformer::add_fused_attention_rules(table);
+  transformer::add_grouped_attention_rules(table);
+  transformer::add_packed_attention_rules(table);
+  transformer::add_recurrent_rules(table);
+  transformer::add_rotary_rules(table);
+  transformer::add_embedding_rules(table);
+  transformer::add_pointwise_rules(table);
+  transformer::add_quantized_rules(table);
+  transformer::add_expert_rules(table);
+  transformer::add_generation_rules(table);
+}
+
+}  // namespace dimwise::infer
