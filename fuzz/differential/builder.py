@@ -249,7 +249,7 @@ class Builder:
         fed = [value for value in tensors if value.constant is None]
         weights = [value.constant for value in tensors if value.constant is not None]
         names = runtime.produced([node])
-        declared = [value.declaration(with_rank=True) for value in fed]
+        declared = [value.declaration(with_shape=True) for value in fed]
         try:
             session = runtime.load(self._wrap(nodes, declared, names, weights))
             runs = [

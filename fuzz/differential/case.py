@@ -141,8 +141,11 @@ def generate(seed: int, only: tuple[str, ...] = ()) -> Case:
     _reveal_some(g)
 
     trials = [
+        Trial(sizes, {spec.name: g.named(spec.name).samples[index] for spec in g.inputs})
+        for index, sizes in enumerate(g.references)
+    ] + [
         Trial(sizes, {spec.name: spec.fill(sizes, g.arrays) for spec in g.inputs})
-        for sizes in [*g.references, *_other_sizes(rng, g.references)]
+        for sizes in _other_sizes(rng, g.references)
         if all(spec.count(sizes) < 1 << 20 for spec in g.inputs)
     ]
     return Case(g.model(), trials, steps).trimmed()

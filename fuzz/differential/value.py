@@ -50,8 +50,8 @@ class Value:
 
     @property
     def rank(self) -> int:
-        """At the first reference; after an If, others may differ."""
-        return int(self.samples[0].ndim)
+        """The lowest at any reference; after an If, they may differ."""
+        return len(self.dims)
 
     @cached_property
     def has_one_rank(self) -> bool:
@@ -72,9 +72,9 @@ class Value:
         """The elements at all references, in one vector."""
         return np.concatenate([x.ravel() for x in self.samples])
 
-    def declaration(self, *, with_rank: bool = False) -> onnx.ValueInfoProto:
-        """Its type, without sizes, for the input or output of a body."""
+    def declaration(self, *, with_shape: bool = False) -> onnx.ValueInfoProto:
+        """Its type, and if asked, what the references agree on of its shape."""
         if self.kind != "tensor":
             return onnx.ValueInfoProto(name=self.name)
-        shape = [None] * self.rank if with_rank and self.has_one_rank else None
+        shape = [dim.fixed for dim in self.dims] if with_shape and self.has_one_rank else None
         return helper.make_tensor_value_info(self.name, type_number(self.dtype), shape)

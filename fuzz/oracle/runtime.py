@@ -84,9 +84,10 @@ def produced(nodes: Iterable[onnx.NodeProto]) -> list[str]:
     return [name for node in nodes for name in node.output if name]
 
 
-def _dtype_beyond_numpy(type_text: str) -> str | None:
-    """The name of a tensor type that ONNX Runtime cannot hand to NumPy, such as bfloat16."""
-    match = re.fullmatch(r"tensor\((bfloat16|float[468]e\w+|u?int[24])\)", type_text)
+@cache
+def _tensor_dtype(type_text: str) -> str | None:
+    """NumPy's name for the elements of "tensor(float)" and the like."""
+    match = re.fullmatch(r"tensor\((\w+)\)", type_text)
     if not match:
         return None
     number = onnx.TensorProto.DataType.Value(match[1].upper())
@@ -104,31 +105,37 @@ class ExposedModel:
         del graph.output[:]
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in produced(graph.node))
         self._session = load(exposed)
-        types = {out.name: _dtype_beyond_numpy(out.type) for out in self._session.get_outputs()}
-        self._plain = [name for name, dtype in types.items() if dtype is None]
-        self._narrow = {name: dtype for name, dtype in types.items() if dtype is not None}
+        types = {output.name: output.type for output in self._session.get_outputs()}
+        self._dtypes = {name: dtype for name in types if (dtype := _tensor_dtype(types[name]))}
+        self._sequences = [name for name in types if types[name].startswith("seq(tensor")]
 
     def run(self, sizes: Sizes, feeds: Feeds) -> Run:
+        tensors = {name: Tensor.of(x) for name, x in feeds.items() if isinstance(x, np.ndarray)}
         try:
-            results = execute(self._session, feeds, self._plain) if self._plain else []
-            tensors = self._narrow_tensors(feeds) if self._narrow else {}
+            tensors |= self._tensors(feeds)
+            lists = execute(self._session, feeds, self._sequences) if self._sequences else []
         except RuntimeRefusalError as error:
             return Run(sizes, error=str(error))
-        sequences = {}
-        for name, result in [*feeds.items(), *zip(self._plain, results, strict=True)]:
-            if isinstance(result, np.ndarray):
-                tensors[name] = Tensor.of(result)
-            elif isinstance(result, list) and all(isinstance(x, np.ndarray) for x in result):
-                sequences[name] = [Tensor.of(item) for item in result]
+        sequences = {
+            name: [Tensor.of(item) for item in items]
+            for name, items in zip(self._sequences, lists, strict=True)
+        }
         return Run(sizes, tensors, sequences)
 
-    def _narrow_tensors(self, feeds: Feeds) -> dict[str, Tensor]:
-        try:
-            wrapped = {name: ort.OrtValue.ortvalue_from_numpy(x) for name, x in feeds.items()}
-            results = self._session.run_with_ort_values(list(self._narrow), wrapped)
-        except Exception as error:
-            raise RuntimeRefusalError(str(error)) from error
+    def _tensors(self, feeds: Feeds) -> dict[str, Tensor]:
+        """Keeps results out of NumPy where it can, which lacks some types and large empty shapes."""
+        names = list(self._dtypes)
+        if not names:
+            return {}
+        if all(isinstance(x, np.ndarray) and x.dtype.kind in "biuf" for x in feeds.values()):
+            try:
+                wrapped = {name: ort.OrtValue.ortvalue_from_numpy(x) for name, x in feeds.items()}
+                shapes = [x.shape() for x in self._session.run_with_ort_values(names, wrapped)]
+            except Exception as error:
+                raise RuntimeRefusalError(str(error)) from error
+        else:
+            shapes = [x.shape for x in execute(self._session, feeds, names)]
         return {
-            name: Tensor(dtype, tuple(result.shape()))
-            for (name, dtype), result in zip(self._narrow.items(), results, strict=True)
+            name: Tensor(self._dtypes[name], tuple(shape))
+            for name, shape in zip(names, shapes, strict=True)
         }
