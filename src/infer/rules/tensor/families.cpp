@@ -8,6 +8,7 @@ void add_tensor_rules(RuleTable& table) {
   tensor::add_generator_rules(table);
   tensor::add_reshaping_rules(table);
   tensor::add_slicing_rules(table);
+  tensor::add_concat_rules(table);
   tensor::add_layout_rules(table);
   tensor::add_indexing_rules(table);
   tensor::add_selection_rules(table);

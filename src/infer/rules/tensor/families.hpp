@@ -10,6 +10,7 @@ void add_binary_rules(RuleTable& table);
 void add_generator_rules(RuleTable& table);
 void add_reshaping_rules(RuleTable& table);
 void add_slicing_rules(RuleTable& table);
+void add_concat_rules(RuleTable& table);
 void add_layout_rules(RuleTable& table);
 void add_indexing_rules(RuleTable& table);
 void add_selection_rules(RuleTable& table);

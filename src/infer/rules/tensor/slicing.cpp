@@ -1,4 +1,4 @@
-// Operators that cut tensors along an axis, and join them.
+// Operators that cut tensors along their axes.
 #include <algorithm>
 #include <limits>
 
@@ -202,123 +202,12 @@ void split(Site& site) {
   }
 }
 
-/// The size on an axis other than the joined one. The kernel passes over empty inputs, and takes
-/// these sizes from the first input that is not empty, or else from the very first.
-Expr shared_size(Site& site, int axis) {
-  Expr size = Expr::unknown();
-  bool is_same = true;
-  for (int i = 0; i < site.input_count() && is_same; ++i) {
-    const Expr next = site.has_rank(i) ? site.shape(i)[axis] : Expr::unknown();
-    is_same = i == 0 || next.is(size);
-    size = next;
-  }
-  if (is_same) return size;
-
-  const auto filled = [&](int i) {
-    return site.has_rank(i) ? is_filled(site.shape(i)) : Cond::unknown();
-  };
-  const auto size_of = [&](int i) { return site.has_rank(i) ? site.shape(i)[axis] : Expr{}; };
-  int model = 0;
-  while (model < site.input_count() && !filled(model).is_true()) ++model;
-  if (model < site.input_count()) {
-    size = size_of(model);
-  } else {
-    size = size_of(0);
-    for (int i = site.input_count() - 1; i >= 0; --i) size = select(filled(i), size_of(i), size);
-    size = plain_size(site, size, "size", {});
-  }
-  constexpr std::string_view why = "needs its inputs to agree on axis {}";
-  for (int i = 0; i < site.input_count(); ++i) {
-    if (filled(i).is_true()) {
-      size = site.agree(size, size_of(i), why, axis);
-    } else if (!size.is(size_of(i))) {
-      site.require(implies(filled(i), size_of(i) == size), why, axis);
-    }
-  }
-  return size;
-}
-
-/// Whether the inputs differ on the joined axis only. If not, the result holds stray elements.
-bool inputs_line_up(Site& site, const Shape& joined, int axis) {
-  for (int i = 0; i < site.input_count(); ++i) {
-    if (!site.has_rank(i)) return false;
-    const Shape& shape = site.shape(i);
-    for (int k = 0; k < joined.rank(); ++k) {
-      if (k != axis && !shape[k].is(joined[k]) && !proves(shape[k] == joined[k])) return false;
-    }
-  }
-  return true;
-}
-
-void join_elements(Site& site, Value& result, int axis) {
-  const std::int64_t rows = axis == 0 ? 1 : result.shape.slice(0, axis).count().value().value_or(0);
-  const std::int64_t count = *count_up_to(result.shape, max_tracked_elements);
-  Elements joined;
-  bool knows_any = count == 0;
-  for (std::int64_t row = 0; row < rows && count > 0; ++row) {
-    for (int i = 0; i < site.input_count(); ++i) {
-      const auto part = count_up_to(site.shape(i), count);
-      if (!part) return;
-      const std::int64_t width = *part / rows;
-      if (!is_readable(site, i)) {
-        joined.resize(joined.size() + width);
-        continue;
-      }
-      knows_any = true;
-      joined.append(std::span(site.elements(i).data() + row * width, width));
-    }
-  }
-  if (knows_any) result.set_elements(std::move(joined));
-}
-
-void join_ranges(Site& site, Value& result, int axis) {
-  std::optional<ElementRange> whole;
-  bool all_occur = true;
-  for (int i = 0; i < site.input_count(); ++i) {
-    const Expr size = site.shape(i)[axis];
-    if (size.is(0)) continue;
-    all_occur = all_occur && proves(size >= 1);
-    whole = whole ? hull(*whole, range_of(site, i), all_occur) : range_of(site, i);
-  }
-  result.range = whole.value_or(ElementRange{});
-
-  if (axis == 0 || axis != result.shape.rank() - 1) return;
-  // No table has more axes than this, so a longer row is no coordinate.
-  if (result.shape[axis].value().value_or(max_rank + 1) > max_rank) return;
-  Extras extras;
-  for (int i = 0; i < site.input_count(); ++i) {
-    const auto width = site.shape(i)[axis].value();
-    if (!width) return;
-    for (const ElementRange& column : columns_of(site, i, *width)) extras.columns.push_back(column);
-  }
-  if (std::ranges::any_of(extras.columns, is_bounded)) {
-    result.extras = std::make_shared<const Extras>(std::move(extras));
-  }
-}
-
-void concat(Site& site) {
-  int ranked = 0;
-  while (ranked + 1 < site.input_count() && !site.has_rank(ranked)) ++ranked;
-  const int rank = site.shape(ranked, 1, any_rank).rank();
-  const int axis = site.wrap_axis(site.integer("axis"), rank);
-  Expr length = 0;
-  for (int i = 0; i < site.input_count(); ++i) length += site.shape(i, rank)[axis];
-  Shape joined;
-  for (int k = 0; k < rank; ++k) joined.push_back(k == axis ? length : shared_size(site, k));
-  Value& result = site.set_output(0, std::move(joined));
-  if (!is_tracked(result) && !wants_range(result)) return;
-  if (!inputs_line_up(site, result.shape, axis)) return;
-  if (is_tracked(result)) join_elements(site, result, axis);
-  if (wants_range(result)) join_ranges(site, result, axis);
-}
-
 }  // namespace
 
 void add_slicing_rules(RuleTable& table) {
   using domain::onnx;
   table.add(onnx, "Slice", slice);
   table.add(onnx, "Split", split);
-  table.add(onnx, "Concat", concat);
 }
 
 }  // namespace dimwise::infer::tensor

@@ -1,0 +1,137 @@
+#include "infer/rules/tensor/concat.hpp"
+
+#include <algorithm>
+
+#include "infer/rules/tensor/arguments.hpp"
+#include "infer/rules/tensor/elements.hpp"
+#include "infer/rules/tensor/families.hpp"
+#include "infer/rules/tensor/ranges.hpp"
+
+namespace dimwise::infer::tensor {
+namespace {
+
+/// One input of a Concat; null if its rank is unknown.
+using Part = const Shape*;
+using Parts = SmallVector<Part, 8>;
+
+Expr size_of(Part part, int axis) { return part != nullptr ? (*part)[axis] : Expr::unknown(); }
+Cond has_elements(Part part) { return part != nullptr ? is_filled(*part) : Cond::unknown(); }
+
+/// The size on an axis other than the joined one. The kernel passes over empty inputs, and takes
+/// these sizes from the first input that is not empty, or else from the very first.
+Expr shared_size(Site& site, const Parts& parts, int axis) {
+  Expr size = size_of(parts.front(), axis);
+  if (std::ranges::all_of(parts, [&](Part part) { return size_of(part, axis).is(size); })) {
+    return size;
+  }
+  const auto* const model =
+      std::ranges::find_if(parts, [](Part part) { return has_elements(part).is_true(); });
+  if (model != parts.end()) {
+    size = size_of(*model, axis);
+  } else {
+    for (std::size_t i = parts.size(); i-- > 0;) {
+      size = select(has_elements(parts[i]), size_of(parts[i], axis), size);
+    }
+    size = plain_size(site, size, "size", {});
+  }
+  constexpr std::string_view why = "needs its inputs to agree on axis {}";
+  for (const Part part : parts) {
+    const Expr own = size_of(part, axis);
+    const Cond filled = has_elements(part);
+    if (filled.is_true()) {
+      size = site.agree(size, own, why, axis);
+    } else if (!size.is(own)) {
+      site.require(implies(filled, own == size), why, axis);
+    }
+  }
+  return size;
+}
+
+/// Whether the inputs differ on the joined axis only. If not, the result holds stray elements.
+bool inputs_line_up(Site& site, const Shape& joined, int axis) {
+  for (int i = 0; i < site.input_count(); ++i) {
+    if (!site.has_rank(i)) return false;
+    const Shape& shape = site.shape(i);
+    for (int k = 0; k < joined.rank(); ++k) {
+      if (k != axis && !shape[k].is(joined[k]) && !proves(shape[k] == joined[k])) return false;
+    }
+  }
+  return true;
+}
+
+void join_elements(Site& site, Value& result, int axis) {
+  const std::int64_t rows = axis == 0 ? 1 : result.shape.slice(0, axis).count().value().value_or(0);
+  const std::int64_t count = *count_up_to(result.shape, max_tracked_elements);
+  Elements joined;
+  bool knows_any = count == 0;
+  for (std::int64_t row = 0; row < rows && count > 0; ++row) {
+    for (int i = 0; i < site.input_count(); ++i) {
+      const auto part = count_up_to(site.shape(i), count);
+      if (!part) return;
+      const std::int64_t width = *part / rows;
+      if (!is_readable(site, i)) {
+        joined.resize(joined.size() + width);
+        continue;
+      }
+      knows_any = true;
+      joined.append(std::span(site.elements(i).data() + row * width, width));
+    }
+  }
+  if (knows_any) result.set_elements(std::move(joined));
+}
+
+void join_ranges(Site& site, Value& result, int axis) {
+  std::optional<ElementRange> whole;
+  bool all_occur = true;
+  for (int i = 0; i < site.input_count(); ++i) {
+    const Expr size = site.shape(i)[axis];
+    if (size.is(0)) continue;
+    all_occur = all_occur && proves(size >= 1);
+    whole = whole ? hull(*whole, range_of(site, i), all_occur) : range_of(site, i);
+  }
+  result.range = whole.value_or(ElementRange{});
+
+  if (axis == 0 || axis != result.shape.rank() - 1) return;
+  // No table has more axes than this, so a longer row is no coordinate.
+  if (result.shape[axis].value().value_or(max_rank + 1) > max_rank) return;
+  Extras extras;
+  for (int i = 0; i < site.input_count(); ++i) {
+    const auto width = site.shape(i)[axis].value();
+    if (!width) return;
+    for (const ElementRange& column : columns_of(site, i, *width)) extras.columns.push_back(column);
+  }
+  if (std::ranges::any_of(extras.columns, is_bounded)) {
+    result.extras = std::make_shared<const Extras>(std::move(extras));
+  }
+}
+
+void concat(Site& site) {
+  Value& result = site.set_output(0, concatenated(site, 0, 1));
+  if (!is_tracked(result) && !wants_range(result)) return;
+  const int axis = site.wrap_axis(site.integer("axis"), result.shape.rank());
+  if (!inputs_line_up(site, result.shape, axis)) return;
+  if (is_tracked(result)) join_elements(site, result, axis);
+  if (wants_range(result)) join_ranges(site, result, axis);
+}
+
+}  // namespace
+
+Shape concatenated(Site& site, int first, int step) {
+  int ranked = first;
+  while (ranked + step < site.input_count() && !site.has_rank(ranked)) ranked += step;
+  const int rank = site.shape(ranked, 1, any_rank).rank();
+  const int axis = site.wrap_axis(site.integer("axis"), rank);
+  Parts parts;
+  Expr length = 0;
+  for (int i = first; i < site.input_count(); i += step) {
+    parts.push_back(site.has_rank(i) ? &site.shape(i, rank, rank) : nullptr);
+    length += size_of(parts.back(), axis);
+  }
+  Shape joined;
+  for (int k = 0; k < rank; ++k) joined.push_back(k == axis ? length : shared_size(site, parts, k));
+  return joined;
+}
+
+void add_concat_rules(RuleTable& table) { table.add(domain::onnx, "Concat", concat); }
+
+}  // namespace dimwise::infer::tensor
