@@ -8,6 +8,7 @@
 
 #include "dimwise/core/error.hpp"
 #include "graph/recipe.hpp"
+#include "graph/tensor.hpp"
 
 namespace dimwise {
 
@@ -44,12 +45,6 @@ std::string pack(const std::vector<Element>& elements, DType dtype, Encode encod
     }
   }
   return bytes;
-}
-
-bool holds(DType dtype, std::int64_t element) {
-  const int width = dtype == DType::boolean ? 1 : dtype_bits(dtype);
-  const std::int64_t above = element >> (width - 1);
-  return above == 0 || above == (is_signed_integer(dtype) ? -1 : 1);
 }
 
 // The nearest 16-bit float with this many fraction bits; ties go to even.
@@ -91,7 +86,7 @@ Tensor Tensor::integers(DType dtype, std::vector<std::int64_t> dims,
     throw Error("bad-constant", fmt::format("{} is no integer type", dtype_name(dtype)));
   }
   return {dtype, std::move(dims), pack(elements, dtype, [&](std::int64_t element) {
-            if (holds(dtype, element)) return static_cast<std::uint64_t>(element);
+            if (graph::holds_integer(dtype, element)) return static_cast<std::uint64_t>(element);
             throw Error("bad-constant",
                         fmt::format("{} cannot hold {}", dtype_name(dtype), element));
           })};

@@ -71,6 +71,12 @@ std::optional<std::int64_t> byte_count(const Tensor& tensor) {
   return whole ? detail::checked_add(*whole, (*count % 8 * width + 7) / 8) : std::nullopt;
 }
 
+bool holds_integer(DType dtype, std::int64_t element) {
+  const int width = dtype == DType::boolean ? 1 : dtype_bits(dtype);
+  const std::int64_t above = element >> (width - 1);
+  return above == 0 || above == (is_signed_integer(dtype) ? -1 : 1);
+}
+
 std::string describe_tensor(const Tensor& tensor) {
   std::string text(dtype_name(tensor.dtype));
   text += " [";

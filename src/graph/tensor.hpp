@@ -31,6 +31,9 @@ std::optional<std::int64_t> element_count(const Tensor& tensor);
 /// The bytes that the elements take, packed where they are narrower than a byte; 0 for strings.
 std::optional<std::int64_t> byte_count(const Tensor& tensor);
 
+/// Whether an integer or bool type has this value.
+bool holds_integer(DType dtype, std::int64_t element);
+
 /// "float32 [3, 4]"
 std::string describe_tensor(const Tensor& tensor);
 
