@@ -1,0 +1,34 @@
+// The command line, parsed.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "dimwise/model/options.hpp"
+
+namespace dimwise::cli {
+
+enum class Command : std::uint8_t { help, version, check, shapes, explain };
+
+/// The flags that say what to analyse, as they were typed.
+struct SizeFlags {
+  std::vector<std::string> dims;
+  std::vector<std::string> input_shapes;
+  std::vector<std::string> values;
+};
+
+struct Arguments {
+  Command command = Command::help;
+  std::string help;
+  std::vector<std::string> models;
+  std::string name;  ///< what to explain
+  AnalysisOptions options;
+};
+
+/// Throws an Error with the code "usage".
+Arguments parse_arguments(int argc, const char* const* argv);
+/// Adds what the flags say to the options, or throws an Error with the code "usage".
+void apply_size_flags(const SizeFlags& flags, AnalysisOptions& options);
+
+}  // namespace dimwise::cli

@@ -1,0 +1,15 @@
+// Symbolic shapes and accepted input sizes of ONNX models.
+//
+//     auto analysis = dimwise::analyze("model.onnx");
+//     for (const auto& condition : analysis.conditions()) std::cout << condition.holds << '\n';
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "dimwise/graph_builder.hpp"
+#include "dimwise/model/analysis.hpp"
+#include "dimwise/model/options.hpp"
+#include "dimwise/model/render.hpp"
+#include "dimwise/model/results.hpp"
+#include "dimwise/model/rule.hpp"
+#include "dimwise/shape_program.hpp"
+// IWYU pragma: end_exports

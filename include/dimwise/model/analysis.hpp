@@ -1,0 +1,76 @@
+// The shapes of a model's values, and the input sizes it accepts.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dimwise/core/error.hpp"
+#include "dimwise/model/options.hpp"
+#include "dimwise/model/results.hpp"
+
+namespace dimwise {
+
+class GraphBuilder;
+
+namespace analysis {
+class State;
+}  // namespace analysis
+
+/// Immutable, cheap to copy, and safe to share between threads.
+class Analysis {
+ public:
+  /// No diagnostic is an error.
+  [[nodiscard]] bool ok() const noexcept;
+  /// The conditions are sufficient as well as necessary, given indices that are in range.
+  [[nodiscard]] bool complete() const noexcept;
+  [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const noexcept;
+
+  [[nodiscard]] std::vector<ValueInfo> inputs() const;
+  [[nodiscard]] std::vector<ValueInfo> outputs() const;
+  /// Inputs, then weights, then the outputs of each node.
+  [[nodiscard]] std::vector<ValueInfo> values() const;
+  [[nodiscard]] std::optional<ValueInfo> find_value(std::string_view name) const;
+  /// Throws an Error ("unknown-name") if there is none.
+  [[nodiscard]] ValueInfo value(std::string_view name) const;
+  /// The input sizes, then the other symbols that a shape mentions.
+  [[nodiscard]] std::vector<SymbolInfo> symbols() const;
+
+  /// Sizes that break one cannot run. If the sizes in the options are refused, these are the
+  /// model's conditions without them.
+  [[nodiscard]] std::vector<Condition> conditions() const;
+  /// Past one, a run may fail, depending on contents.
+  [[nodiscard]] std::vector<Condition> cautions() const;
+  /// What every result here takes for granted.
+  [[nodiscard]] std::vector<std::string> assumptions() const;
+
+  // In these queries `sizes` replaces what the options gave for the same symbols, and may leave
+  // symbols out. They throw an Error for an unknown symbol or a negative size.
+
+  /// False if the sizes cannot run, or break an assumption from the options.
+  [[nodiscard]] bool accepts(const Sizes& sizes) const;
+  /// Yes if they run whatever the contents and the sizes left out, and no if they never do.
+  [[nodiscard]] Answer runs(const Sizes& sizes) const;
+  /// The closest sizes that break no condition and no caution. Empty if these break none.
+  [[nodiscard]] Nearest nearest(const Sizes& sizes = {}) const;
+
+ private:
+  friend class analysis::State;
+
+  explicit Analysis(std::shared_ptr<const analysis::State> state) noexcept;
+
+  std::shared_ptr<const analysis::State> state_;
+};
+
+// These throw an Error for a file that is not a readable model and for options that do not fit it.
+// Faults of the model itself are diagnostics.
+
+/// `path` is an ONNX file or a pipe, or "-" for standard input.
+[[nodiscard]] Analysis analyze(const std::string& path, const AnalysisOptions& options = {});
+/// `bytes` is a serialized ModelProto. External data counts as absent.
+[[nodiscard]] Analysis analyze_bytes(std::string bytes, const AnalysisOptions& options = {});
+[[nodiscard]] Analysis analyze(const GraphBuilder& graph, const AnalysisOptions& options = {});
+
+}  // namespace dimwise

@@ -1,0 +1,52 @@
+// What a caller can tell an analysis.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dimwise/core/small_vector.hpp"
+
+namespace dimwise {
+
+class RuleContext;
+
+/// One size, or all from `min` to `max`.
+struct SizeRange {
+  SizeRange() = default;
+  SizeRange(std::int64_t size) : min(size), max(size) {}
+  SizeRange(std::int64_t least, std::optional<std::int64_t> most) : min(least), max(most) {}
+
+  std::int64_t min = 1;
+  std::optional<std::int64_t> max;  ///< empty for no limit
+};
+
+/// The rule for one operator (see rule.hpp). It takes precedence over a built-in one. An analysis
+/// keeps it, and may call it again later and from any thread, to answer for other sizes.
+struct CustomRule {
+  std::string domain;
+  std::string op;
+  std::function<void(RuleContext&)> rule;
+};
+
+struct AnalysisOptions {
+  /// By a symbol's name or its `dim_param`. A range replaces the assumed minimum.
+  std::map<std::string, SizeRange> dims = {};
+  std::map<std::string, Dims> input_shapes = {};
+  /// Conditions to take for granted, such as "total == past + seq".
+  std::vector<std::string> assumptions = {};
+  /// The elements of small inputs, as formulas.
+  std::map<std::string, std::vector<std::string>> values = {};
+  std::vector<CustomRule> rules = {};
+  /// Take an initializer that is also an input as a constant.
+  bool freeze_initializers = false;
+  /// Report an error unless every size in the ranges provably runs.
+  bool strict = false;
+  /// Also list the values inside If, Loop and Scan bodies and inside function calls.
+  bool list_bodies = false;
+};
+
+}  // namespace dimwise

@@ -1,0 +1,44 @@
+// An analysis as text or JSON, as the command line prints it. Whatever comes from the model is
+// escaped, so the output is valid UTF-8 without control characters.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "dimwise/model/analysis.hpp"
+
+namespace dimwise {
+
+/// The inputs and outputs, as `dimwise check` has them, or every value, as `dimwise shapes` does.
+enum class Listing : std::uint8_t { signature, all_values };
+
+struct RenderOptions {
+  Listing listing = Listing::signature;
+  /// Terminal colours in text.
+  bool colour = false;
+  /// If not empty, the JSON's "model", and named in each diagnostic of the text.
+  std::string model = {};
+};
+
+/// Without the diagnostics.
+void write_text(std::ostream& out, const Analysis& analysis, const RenderOptions& options = {});
+void write_text(std::ostream& out, std::span<const Diagnostic> diagnostics,
+                const RenderOptions& options = {});
+
+/// One object, with no newline after it.
+void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions& options = {});
+/// The object for a failure that left no analysis.
+void write_json(std::ostream& out, std::span<const Diagnostic> diagnostics,
+                const RenderOptions& options = {});
+
+/// "float32 [batch, 3, height, width]"
+[[nodiscard]] std::string type_text(const ValueInfo& value);
+/// The text with control characters and bytes that are not UTF-8 written as escapes.
+[[nodiscard]] std::string printable(std::string_view text);
+/// The text as a JSON string, in quotes.
+[[nodiscard]] std::string json_string(std::string_view text);
+
+}  // namespace dimwise

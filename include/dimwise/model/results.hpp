@@ -1,0 +1,108 @@
+// What an analysis finds, as plain data. Formulas are Python expressions over the symbols.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dimwise/core/dtype.hpp"
+#include "dimwise/core/severity.hpp"
+
+namespace dimwise {
+
+/// Yes and no are proofs.
+enum class Answer : std::uint8_t { no, yes, unknown };
+
+/// A size for each of some symbols.
+using Sizes = std::map<std::string, std::int64_t>;
+
+/// A size: a number, a formula, or unknown.
+struct Dim {
+  std::string formula;                ///< a number's digits too; empty if unknown
+  std::optional<std::int64_t> value;  ///< if it is a number
+
+  [[nodiscard]] bool known() const noexcept { return !formula.empty(); }
+};
+
+/// Both parts are empty where no node is concerned.
+struct NodeRef {
+  /// A node without a name goes by its first output's. In a function: "call > node".
+  std::string name;
+  std::string op;
+};
+
+enum class ValueKind : std::uint8_t { unknown, tensor, sequence, optional, map };
+
+/// Where and why knowledge of a value was lost.
+struct UnknownCause {
+  NodeRef node;
+  std::string reason;  ///< continues the node's name
+};
+
+/// One of the shapes of a value whose rank depends on a branch.
+struct ShapeCase {
+  std::string when;
+  std::optional<std::vector<Dim>> shape;
+};
+
+struct ValueInfo {
+  /// Inside a body or a function: "node > value".
+  std::string name;
+  ValueKind kind = ValueKind::unknown;
+  /// For a sequence or an optional, of the tensors in it; for a map, of its keys.
+  DType dtype = DType::unknown;
+  /// Empty if the rank is unknown. For a container, the shape of what it holds.
+  std::optional<std::vector<Dim>> shape;
+  /// Items in a sequence.
+  Dim length;
+  std::vector<ShapeCase> cases;
+  std::optional<UnknownCause> unknown;
+  /// The shape is only what the file claims, because its producer has no rule.
+  bool is_declared = false;
+  /// An input that a run may leave out.
+  bool has_default = false;
+};
+
+struct SymbolInfo {
+  enum class Origin : std::uint8_t { input, data, iteration };
+
+  std::string name;
+  Origin origin = Origin::input;
+  /// For an input size, the least and the greatest that the conditions on it alone leave.
+  Dim min;
+  Dim max;
+  std::string dim_param;  ///< of an input size, as the file spells it
+  NodeRef node;           ///< where any other symbol arises
+};
+
+/// A condition or a caution.
+struct Condition {
+  std::string holds;
+  NodeRef node;
+  std::string why;  ///< continues the node's name
+  /// Demanded by ONNX Runtime's CPU kernel, and not by the specification.
+  bool from_kernel = false;
+};
+
+struct Diagnostic {
+  Severity severity = Severity::error;
+  std::string code;  ///< stable across releases
+  NodeRef node;
+  std::string message;  ///< a whole sentence
+  std::string detail;   ///< a second one, or empty
+};
+
+/// Changes that make refused sizes run, each naming only the symbols that change. Either is empty
+/// if there is none in that direction.
+struct Nearest {
+  Sizes below;
+  Sizes above;
+  /// Neither suffices alone: one size is too large and another too small.
+  bool needs_both = false;
+
+  [[nodiscard]] bool empty() const noexcept { return below.empty() && above.empty(); }
+};
+
+}  // namespace dimwise

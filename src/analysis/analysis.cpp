@@ -1,0 +1,144 @@
+#include "dimwise/model/analysis.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "analysis/custom_rule.hpp"
+#include "analysis/describer.hpp"
+#include "analysis/question.hpp"
+#include "analysis/state.hpp"
+#include "graph/from_builder.hpp"
+#include "onnx/reader.hpp"
+
+namespace dimwise {
+namespace analysis {
+namespace {
+
+infer::Options inference_options(const AnalysisOptions& given) {
+  infer::Options options;
+  for (const auto& [name, range] : given.dims) {
+    options.dims.push_back({name, {range.min, range.max.value_or(sym::Interval::no_high)}});
+  }
+  for (const auto& [input, dims] : given.input_shapes) {
+    options.input_shapes.push_back({input, dims});
+  }
+  for (const auto& [input, elements] : given.values) options.values.push_back({input, elements});
+  for (const CustomRule& rule : given.rules) options.rules.push_back(adapt(rule));
+  options.assumptions = given.assumptions;
+  options.freeze_initializers = given.freeze_initializers;
+  options.keep_calls = given.list_bodies;
+  return options;
+}
+
+}  // namespace
+
+State::State(graph::Model model, const AnalysisOptions& options)
+    : study_(std::make_shared<const Study>(std::make_shared<const graph::Model>(std::move(model)),
+                                           inference_options(options))),
+      verdict_(judge(*study_, options.strict, [this] { return general(); })) {}
+
+Analysis State::analyze(graph::Model model, const AnalysisOptions& options) {
+  return Analysis(std::make_shared<const State>(std::move(model), options));
+}
+
+const std::shared_ptr<const Study>& State::general() const {
+  const infer::Options& options = study_->options();
+  if (options.dims.empty() && options.input_shapes.empty()) return study_;
+  std::call_once(general_made_, [this] { general_ = study_->redo(without_sizes(*study_)); });
+  return general_;
+}
+
+std::optional<Listed> State::find_value(std::string_view name) const {
+  std::call_once(index_made_, [this] {
+    for (const auto& values : {list_values(*study_), list_outputs(*study_)}) {
+      for (const Listed& listed : values) index_.emplace(name_of(*study_, listed), listed);
+    }
+  });
+  const auto found = index_.find(std::string(name));
+  return found == index_.end() ? std::nullopt : std::optional(found->second);
+}
+
+Listed State::value(std::string_view name) const {
+  if (const auto listed = find_value(name)) return *listed;
+  throw Error("unknown-name", fmt::format("the model has no value named '{}'", name));
+}
+
+}  // namespace analysis
+
+using analysis::Describer;
+
+Analysis::Analysis(std::shared_ptr<const analysis::State> state) noexcept
+    : state_(std::move(state)) {}
+
+bool Analysis::ok() const noexcept { return state_->verdict().ok; }
+bool Analysis::complete() const noexcept { return state_->study().complete(); }
+
+const std::vector<Diagnostic>& Analysis::diagnostics() const noexcept {
+  return state_->verdict().diagnostics;
+}
+
+std::vector<ValueInfo> Analysis::inputs() const {
+  return Describer(state_->study()).values(list_inputs(state_->study()));
+}
+
+std::vector<ValueInfo> Analysis::outputs() const {
+  return Describer(state_->study()).values(list_outputs(state_->study()));
+}
+
+std::vector<ValueInfo> Analysis::values() const {
+  return Describer(state_->study()).values(list_values(state_->study()));
+}
+
+std::optional<ValueInfo> Analysis::find_value(std::string_view name) const {
+  const auto listed = state_->find_value(name);
+  if (!listed) return std::nullopt;
+  return Describer(state_->study()).value(*listed);
+}
+
+ValueInfo Analysis::value(std::string_view name) const {
+  const analysis::Listed listed = state_->value(name);
+  return Describer(state_->study()).value(listed);
+}
+
+std::vector<SymbolInfo> Analysis::symbols() const {
+  return Describer(state_->study()).symbols(list_values(state_->study()));
+}
+
+std::vector<Condition> Analysis::conditions() const {
+  const analysis::Study& study = state_->study_of_conditions();
+  return Describer(study).conditions(study.conditions());
+}
+
+std::vector<Condition> Analysis::cautions() const {
+  const analysis::Study& study = state_->study_of_conditions();
+  return Describer(study).conditions(study.cautions());
+}
+
+std::vector<std::string> Analysis::assumptions() const {
+  return Describer(state_->study()).assumptions().all();
+}
+
+bool Analysis::accepts(const Sizes& sizes) const { return runs(sizes) != Answer::no; }
+
+Answer Analysis::runs(const Sizes& sizes) const {
+  return analysis::Question(state_->general(), state_->study().options(), sizes).runs();
+}
+
+Nearest Analysis::nearest(const Sizes& sizes) const {
+  return analysis::Question(state_->general(), state_->study().options(), sizes).nearest();
+}
+
+Analysis analyze(const std::string& path, const AnalysisOptions& options) {
+  return analysis::State::analyze(onnx::read_file(path), options);
+}
+
+Analysis analyze_bytes(std::string bytes, const AnalysisOptions& options) {
+  return analysis::State::analyze(onnx::read_bytes(std::move(bytes)), options);
+}
+
+Analysis analyze(const GraphBuilder& graph, const AnalysisOptions& options) {
+  return analysis::State::analyze(graph::build_model(graph), options);
+}
+
+}  // namespace dimwise

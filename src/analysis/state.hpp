@@ -1,0 +1,49 @@
+// What lies behind an Analysis.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/listing.hpp"
+#include "analysis/study.hpp"
+#include "analysis/verdict.hpp"
+#include "dimwise/model/analysis.hpp"
+
+namespace dimwise::analysis {
+
+class State {
+ public:
+  State(graph::Model model, const AnalysisOptions& options);
+
+  static Analysis analyze(graph::Model model, const AnalysisOptions& options);
+  static const State& of(const Analysis& analysis) { return *analysis.state_; }
+
+  [[nodiscard]] const Study& study() const { return *study_; }
+  [[nodiscard]] const std::shared_ptr<const Study>& shared_study() const { return study_; }
+  /// The study without the sizes that the options give, made on first use.
+  [[nodiscard]] const std::shared_ptr<const Study>& general() const;
+  [[nodiscard]] const Verdict& verdict() const { return verdict_; }
+  /// The study whose conditions are reported: the general one, if it refuses the given sizes.
+  [[nodiscard]] const Study& study_of_conditions() const {
+    return verdict_.refused_by ? *verdict_.refused_by : *study_;
+  }
+
+  [[nodiscard]] std::optional<Listed> find_value(std::string_view name) const;
+  /// Throws if there is none.
+  [[nodiscard]] Listed value(std::string_view name) const;
+
+ private:
+  std::shared_ptr<const Study> study_;
+  mutable std::once_flag general_made_;
+  mutable std::shared_ptr<const Study> general_;
+  mutable std::once_flag index_made_;
+  mutable std::unordered_map<std::string, Listed> index_;
+  Verdict verdict_;
+};
+
+}  // namespace dimwise::analysis

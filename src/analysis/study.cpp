@@ -1,0 +1,83 @@
+#include "analysis/study.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace dimwise::analysis {
+namespace {
+
+std::vector<Clause> demands_of(const infer::Inference& inference, infer::Demand::Kind kind) {
+  std::vector<Clause> clauses;
+  for (std::uint32_t i = 0; i < inference.demands.size(); ++i) {
+    if (inference.demands[i].kind == kind) clauses.push_back({inference.demands[i].holds, i});
+  }
+  return clauses;
+}
+
+}  // namespace
+
+Study::Study(std::shared_ptr<const graph::Model> model, infer::Options options)
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      inference_(infer::infer(*model_, options_)) {
+  const auto error = std::ranges::find(inference_.findings, Severity::error,
+                                       [](const auto& found) { return found.problem.severity; });
+  if (error != inference_.findings.end()) first_error_ = &*error;
+
+  const Session session(*this);
+  conditions_ = reduce(demands_of(inference_, infer::Demand::Kind::condition));
+  if (!conditions_.contradiction) reduce_cautions();
+}
+
+void Study::reduce_cautions() {
+  constexpr std::size_t max_attempts = 8;
+  std::vector<Clause> demands = demands_of(inference_, infer::Demand::Kind::caution);
+  if (demands.empty()) return;
+  const sym::FactScope scope;
+  if (!learn_all(conditions_.clauses)) return;
+  std::erase_if(demands, [this](const Clause& demand) {
+    const bool is_unmet = sym::refutes(demand.holds);
+    if (is_unmet) unmet_cautions_.push_back(demand.source);
+    return is_unmet;
+  });
+  for (std::size_t attempt = 0; attempt < max_attempts; ++attempt) {
+    Reduction reduced = reduce(demands);
+    if (!reduced.contradiction) {
+      cautions_ = std::move(reduced.clauses);
+      return;
+    }
+    unmet_cautions_.push_back(*reduced.contradiction);
+    std::erase_if(demands, [&](const Clause& one) { return one.source == reduced.contradiction; });
+  }
+  cautions_ = std::move(demands);
+}
+
+const infer::InputSymbol* Study::find_symbol(std::string_view name) const {
+  const auto& inputs = inference_.input_symbols;
+  auto found = std::ranges::find_if(inputs, [&](auto& one) { return symbol(one.id).name == name; });
+  if (found == inputs.end()) found = std::ranges::find(inputs, name, &infer::InputSymbol::original);
+  return found == inputs.end() ? nullptr : &*found;
+}
+
+bool Study::is_given(const infer::InputSymbol& input) const {
+  return std::ranges::any_of(options_.dims,
+                             [&](const auto& dim) { return find_symbol(dim.name) == &input; });
+}
+
+std::shared_ptr<const Study> Study::redo(infer::Options options) const {
+  options.keep_calls = false;
+  return std::make_shared<const Study>(model_, std::move(options));
+}
+
+std::vector<Clause> exactness_bounds(const Study& study) {
+  std::vector<Clause> bounds;
+  for (const sym::Cond bound : study.inference().algebra->exactness_assumptions()) {
+    bounds.push_back({bound});
+  }
+  if (bounds.empty()) return bounds;
+  const sym::FactScope scope;
+  if (!study.fails()) learn_all(study.conditions());
+  return reduce(bounds).clauses;
+}
+
+}  // namespace dimwise::analysis

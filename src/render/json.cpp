@@ -1,0 +1,156 @@
+// An analysis as JSON.
+#include "analysis/state.hpp"
+#include "dimwise/model/render.hpp"
+#include "render/json_writer.hpp"
+#include "render/report.hpp"
+
+namespace dimwise {
+namespace {
+
+using render::JsonWriter;
+using render::Report;
+
+constexpr int schema_version = 1;
+
+void write_dim(JsonWriter& json, const Dim& dim) {
+  dim.value ? json.number(*dim.value) : json.text_or_null(dim.formula);
+}
+
+void write_shape(JsonWriter& json, const std::optional<std::vector<Dim>>& shape) {
+  json.key("shape");
+  shape ? json.array(*shape, [&](const Dim& dim) { write_dim(json, dim); }) : json.null();
+}
+
+void write_node(JsonWriter& json, const NodeRef& node) {
+  json.key("node").text_or_null(node.name);
+  json.key("op").text_or_null(node.op);
+}
+
+void write_value(JsonWriter& json, const ValueInfo& value) {
+  json.object([&] {
+    if (value.kind != ValueKind::tensor) json.key("kind").text(render::kind_name(value.kind));
+    json.key("dtype").text_or_null(value.dtype == DType::unknown ? "" : dtype_name(value.dtype));
+    write_shape(json, value.shape);
+    if (value.kind == ValueKind::sequence) write_dim(json.key("length"), value.length);
+    if (!value.cases.empty()) {
+      json.key("cases").array(value.cases, [&](const ShapeCase& one) {
+        json.object([&] {
+          json.key("when").text(one.when);
+          write_shape(json, one.shape);
+        });
+      });
+    }
+    if (value.has_default) json.key("has_default").boolean(true);
+    if (value.is_declared) json.key("declared").boolean(true);
+    if (const auto& unknown = value.unknown) {
+      json.key("unknown").object([&] {
+        write_node(json, unknown->node);
+        json.key("why").text(unknown->reason);
+      });
+    }
+  });
+}
+
+void write_symbol(JsonWriter& json, const SymbolInfo& symbol) {
+  json.key(symbol.name).object([&] {
+    const bool is_input = symbol.origin == SymbolInfo::Origin::input;
+    json.key("from").text(is_input ? "input" : "data");
+    write_dim(json.key("min"), symbol.min);
+    write_dim(json.key("max"), symbol.max);
+    if (is_input && symbol.dim_param != symbol.name) json.key("dim_param").text(symbol.dim_param);
+    if (!is_input) write_node(json, symbol.node);
+    if (symbol.origin == SymbolInfo::Origin::iteration) json.key("counter").boolean(true);
+  });
+}
+
+void write_conditions(JsonWriter& json, const std::vector<Condition>& conditions) {
+  json.array(conditions, [&](const Condition& condition) {
+    json.object([&] {
+      json.key("holds").text(condition.holds);
+      write_node(json, condition.node);
+      json.key("why").text(condition.why);
+      if (condition.from_kernel) json.key("kernel").boolean(true);
+    });
+  });
+}
+
+void write_nearest(JsonWriter& json, const Nearest& nearest) {
+  const auto side = [&](std::string_view name, const Sizes& sizes) {
+    json.key(name).object([&] {
+      for (const auto& [symbol, size] : sizes) json.key(symbol).number(size);
+    });
+  };
+  json.key("nearest").object([&] {
+    if (!nearest.below.empty()) side("below", nearest.below);
+    if (!nearest.above.empty()) side("above", nearest.above);
+    if (nearest.needs_both) json.key("needs_both").boolean(true);
+  });
+}
+
+void write_head(JsonWriter& json, const RenderOptions& options, bool ok) {
+  json.key("schema").number(schema_version);
+  if (!options.model.empty()) json.key("model").text(options.model);
+  json.key("ok").boolean(ok);
+}
+
+void write_diagnostics(JsonWriter& json, std::span<const Diagnostic> diagnostics) {
+  json.key("diagnostics").array(diagnostics, [&](const Diagnostic& one) {
+    json.object([&] {
+      json.key("severity").text(render::severity_name(one.severity));
+      json.key("code").text(one.code);
+      write_node(json, one.node);
+      json.key("message").text(one.detail.empty() ? one.message : one.message + "\n" + one.detail);
+    });
+  });
+}
+
+void write_report(JsonWriter& json, Report& report) {
+  const auto write_name = [&](const auto& listed) { json.text(name_of(report.study, listed)); };
+  json.key("inputs").array(list_inputs(report.study), write_name);
+  json.key("outputs").array(list_outputs(report.study), write_name);
+  json.key("symbols").object([&] {
+    for (const SymbolInfo& symbol : report.symbols) write_symbol(json, symbol);
+  });
+  if (!report.shorthands.empty()) {
+    json.key("where").object([&] {
+      for (const sym::Shorthand& one : report.shorthands) json.key(one.name).text(one.definition);
+    });
+  }
+  write_conditions(json.key("conditions"), report.conditions);
+  write_conditions(json.key("cautions"), report.cautions);
+  json.key("assumptions").texts(report.describer.assumptions().all());
+  json.key("values").object([&] {
+    for (const analysis::Listed& listed : report.values) {
+      const ValueInfo value = report.describer.value(listed);
+      write_value(json.key(value.name), value);
+    }
+  });
+}
+
+}  // namespace
+
+void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
+  Report report(analysis, options.listing);
+  JsonWriter json(out);
+  json.object([&] {
+    write_head(json, options, analysis.ok());
+    json.key("complete").boolean(analysis.complete());
+    write_report(json, report);
+    if (const auto& nearest = analysis::State::of(analysis).verdict().nearest) {
+      write_nearest(json, *nearest);
+    }
+    write_diagnostics(json, analysis.diagnostics());
+  });
+}
+
+void write_json(std::ostream& out, std::span<const Diagnostic> diagnostics,
+                const RenderOptions& options) {
+  JsonWriter json(out);
+  json.object([&] {
+    write_head(json, options, false);
+    json.key("complete").boolean(false);
+    write_diagnostics(json, diagnostics);
+  });
+}
+
+}  // namespace dimwise
