@@ -2,12 +2,15 @@ cmake_minimum_required(VERSION 3.25)
 project(dimwise VERSION 0.1.0 DESCRIPTION "One language for tensor shapes" LANGUAGES CXX)
 
 option(DIMWISE_BUILD_CLI "Build the dimwise program" ${PROJECT_IS_TOP_LEVEL})
+option(DIMWISE_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(DIMWISE_BUILD_TESTS "Build the tests" OFF)
 option(DIMWISE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(DIMWISE_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
+include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/QuickStart.cmake)
 
 # Sets `variable` to the C++ sources in the given folders, so that a new file needs no edit here.
 function(dimwise_sources variable)
@@ -19,7 +22,7 @@ endfunction()
 add_library(dimwise_core INTERFACE)
 add_library(dimwise::core ALIAS dimwise_core)
 target_include_directories(dimwise_core INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(dimwise_core INTERFACE cxx_std_20)
 
 # What our own sources need and our users do not.
@@ -31,26 +34,22 @@ target_link_libraries(dimwise_internal INTERFACE
 
 # The algebra stands apart so that its tests build without the rest.
 dimwise_sources(symbolic_sources src/symbolic)
-if(symbolic_sources)
-  add_library(dimwise_symbolic OBJECT ${symbolic_sources})
-  target_link_libraries(dimwise_symbolic PRIVATE dimwise_internal)
-endif()
+add_library(dimwise_symbolic OBJECT ${symbolic_sources})
+target_link_libraries(dimwise_symbolic PRIVATE dimwise_internal)
 
 dimwise_sources(model_sources src/graph src/onnx src/infer src/analysis src/rewrite src/render)
-if(model_sources OR symbolic_sources)
-  add_library(dimwise_model STATIC ${model_sources})
-  add_library(dimwise::model ALIAS dimwise_model)
-  if(symbolic_sources)
-    target_sources(dimwise_model PRIVATE $<TARGET_OBJECTS:dimwise_symbolic>)
-  endif()
-  target_link_libraries(dimwise_model PUBLIC dimwise::core PRIVATE dimwise_internal)
-endif()
+add_library(dimwise_model STATIC ${model_sources} $<TARGET_OBJECTS:dimwise_symbolic>)
+add_library(dimwise::model ALIAS dimwise_model)
+target_link_libraries(dimwise_model
+  PUBLIC dimwise::core
+  PRIVATE $<BUILD_INTERFACE:dimwise_internal> $<INSTALL_INTERFACE:fmt::fmt>)
 
 dimwise_sources(cli_sources cli)
 if(DIMWISE_BUILD_CLI AND cli_sources)
   add_executable(dimwise ${cli_sources})
   target_compile_definitions(dimwise PRIVATE DIMWISE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(dimwise PRIVATE dimwise::model dimwise_internal CLI11::CLI11)
+  dimwise_start_quickly(dimwise)
 endif()
 
 if(DIMWISE_BUILD_TESTS)
@@ -59,4 +58,7 @@ if(DIMWISE_BUILD_TESTS)
 endif()
 if(DIMWISE_BUILD_BENCHMARKS)
   include(cmake/Benchmarks.cmake)
+endif()
+if(DIMWISE_INSTALL)
+  include(cmake/Install.cmake)
 endif()

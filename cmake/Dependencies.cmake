@@ -11,6 +11,7 @@ endfunction()
 
 find_package(fmt 9 QUIET)
 if(NOT fmt_FOUND)
+  set(FMT_INSTALL ${DIMWISE_INSTALL})
   dimwise_fetch(fmt fmtlib/fmt 9.1.0)
 endif()
 
