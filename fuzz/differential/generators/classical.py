@@ -19,7 +19,7 @@ def _labels(g: Draw, count: int, integers: str) -> dict[str, Any]:
 @generator("Binarizer", "Imputer", "Normalizer", "Scaler", weight=0.5)
 def scale_features(g: Draw, op: str) -> None:
     x = g.tensor(FLOAT, (1, 2 if op == "Normalizer" else 3))
-    each = [1.0] * (g.maybe(x.dims[min(1, x.rank - 1)].fixed) or 1)
+    each = [1.0] * g.pick(1, x.dims[min(1, x.rank - 1)].fixed or 1)
     attributes: dict[str, dict[str, Any]] = {
         "Imputer": {"imputed_value_floats": each},
         "Normalizer": {"norm": "L1"},
@@ -30,12 +30,11 @@ def scale_features(g: Draw, op: str) -> None:
 
 @generator("CategoryMapper", "LabelEncoder", "OneHotEncoder", weight=0.4)
 def encode(g: Draw, op: str) -> None:
-    values = g.pick(
-        {"values_strings": ["a"]}, {"values_floats": [1.0]}, {"values_int64s": [1]}
-    )
+    values: dict[str, Any] = {"values_strings": ["a"], "values_floats": [1.0], "values_int64s": [1]}
+    kind = g.pick(*values)
     attributes: dict[str, dict[str, Any]] = {
         "CategoryMapper": {"cats_int64s": [1], "cats_strings": ["a"]},
-        "LabelEncoder": {"keys_int64s": [1], **values},
+        "LabelEncoder": {"keys_int64s": [1], kind: values[kind]},
         "OneHotEncoder": {"cats_int64s": list(range(g.between(1, 3)))},
     }
     g.op(op, g.tensor(("int64",), (0, 3)), domain=_ML, **attributes[op])

@@ -114,7 +114,7 @@ def dft(g: Draw, op: str) -> None:
 @generator("STFT", since=17, weight=0.5)
 def stft(g: Draw, op: str) -> None:
     signal = g.input("float32", [g.extent(), g.symbol(), *g.pick([], [1], [2])])
-    size = g.pick(1, 2, 3, 4, g.symbol())
+    size = g.extent()
     window = g.maybe(like(g, "float32", [size]))
     length = g.scalar(size) if window is None or g.chance(0.5) else None
     g.op(op, signal, g.scalar(g.extent()), window, length, onesided=g.flag())

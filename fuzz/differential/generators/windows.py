@@ -214,10 +214,8 @@ def quantized_global_pool(g: Draw, op: str) -> None:
 def max_unpool(g: Draw, op: str) -> None:
     x = image(g, _spatial(g))
     kernel = _kernel(g, x.rank - 2)
-    attributes = _window(g, kernel, dilates=False) | {
-        "auto_pad": None,
-        "kernel_shape": kernel,
-    }
+    attributes = _window(g, kernel, dilates=False)
+    attributes |= {"auto_pad": None, "kernel_shape": kernel}
     indices = like(g, "int64", x.dims, (0, 0))
     sizes = g.vector([*x.dims[:2], *(5 * max(dim.sizes) for dim in x.dims[2:])])
     g.op(op, x, indices, sizes if g.chance(0.3) else None, **attributes)

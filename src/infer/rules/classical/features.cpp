@@ -13,7 +13,7 @@ using network::set_type;
 
 void array_feature_extractor(Site& site) {
   Shape x = site.shape(0, 1, max_rank);
-  network::require_elements_below(site, 1, x.back(), "its indices");
+  network::require_elements_below(site, 1, x.back(), "needs indices of its {} features");
   x.back() = site.has_rank(1) ? site.shape(1).count() : Expr::unknown();
   site.require_for_kernel(x.back() >= 1, "needs at least one index");
   // ONNX Runtime makes a row of a vector.

@@ -1,4 +1,4 @@
-// Convolutions: plain, quantized, fused, transposed, deformable and causal, and Col2Im.
+// Convolutions: plain, quantized, fused, transposed and deformable, and Col2Im.
 #include <algorithm>
 
 #include "infer/rules/network/families.hpp"
@@ -200,18 +200,6 @@ void deform_conv(Site& site) {
   site.set_output(0, result);
 }
 
-void causal_conv_with_state(Site& site) {
-  const Shape x = site.shape(0, 3);
-  const Shape weights = site.shape(1, 3);
-  site.require_shape(1, {x[1], 1, weights[2]}, "the weights");
-  site.require(weights[2] >= 1, "needs a kernel that is not empty");
-  require_optional_shape(site, 2, {x[1]}, "the bias");
-  const Shape state{x[0], x[1], (weights[2] - 1) * positive_integer(site, "dilation", 1)};
-  require_optional_shape(site, 3, state, "the past state");
-  site.set_output(0, x);
-  site.set_output(1, state);
-}
-
 void col2im(Site& site) {
   const Shape columns = site.shape(0, 3);
   site.shape(1, 1, 1);
@@ -238,7 +226,6 @@ void col2im(Site& site) {
 }  // namespace
 
 void add_convolution_rules(RuleTable& table) {
-  table.add(domain::onnx, "CausalConvWithState", causal_conv_with_state);
   table.add(domain::onnx, "Col2Im", col2im);
   table.add(domain::onnx, "Conv", conv);
   table.add(domain::onnx, "ConvInteger", conv_integer);

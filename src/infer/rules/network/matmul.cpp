@@ -172,7 +172,7 @@ void grouped_matmul(Site& site) {
   require_inner_sizes(site, tokens[1], weights[1]);
   const Expr rows = site.agree(tokens[0], groups[0], "needs group indices for each row");
   require_optional_shape(site, 3, {weights[0], weights[2]}, "the bias");
-  require_elements_below(site, 2, weights[0], "its group indices");
+  require_elements_below(site, 2, weights[0], "needs indices of its {} groups");
   site.set_output(0, {rows, groups[1], weights[2]});
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "infer/rules/tensor/ranges.hpp"
+
 namespace dimwise::infer::network {
 namespace {
 
@@ -68,20 +70,10 @@ Elements listed(Site& site, int i, int count, std::string_view what) {
   return Elements(static_cast<std::size_t>(count));
 }
 
-void require_elements_below(Site& site, int i, Expr limit, std::string_view what) {
+void require_elements_below(Site& site, int i, Expr limit, fmt::string_view why) {
   if (!site.has_rank(i)) return;
-  const auto require_within = [&](Cond is_read, Expr low, Expr high) {
-    const Cond within = low >= 0 && high < limit;
-    if (!within.known() || sym::depends_on_contents(within)) return;
-    site.require(sym::implies(is_read, within), "needs {} to lie between 0 and {}", what,
-                 limit - 1);
-  };
-  const ElementRange& range = site.input(i).range;
-  if (site.has_elements(i)) {
-    for (const Expr element : site.elements(i)) require_within(true, element, element);
-  } else if (range.attained) {
-    require_within(site.shape(i).count() > 0, range.low, range.high);
-  }
+  tensor::require_within(site, tensor::range_of(site, i), site.shape(i).count() > 0, 0, limit - 1,
+                         why);
 }
 
 }  // namespace dimwise::infer::network

@@ -41,6 +41,7 @@ void require_per_channel(Site& site, std::initializer_list<int> inputs, Expr cha
 Elements listed(Site& site, int i, int count, std::string_view what);
 
 /// Demands `0 <= element < limit` of input `i`, as far as its elements follow from sizes.
-void require_elements_below(Site& site, int i, Expr limit, std::string_view what);
+/// `why` may mention the limit as "{}".
+void require_elements_below(Site& site, int i, Expr limit, fmt::string_view why);
 
 }  // namespace dimwise::infer::network

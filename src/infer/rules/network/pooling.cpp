@@ -169,7 +169,7 @@ void max_unpool(Site& site) {
     site.require(asked.count() >= result.count(), "needs output_shape to hold at least {}", result);
     result = asked;
   }
-  require_elements_below(site, 1, result.count(), "its indices");
+  require_elements_below(site, 1, result.count(), "needs indices into a result of {} elements");
   site.set_output(0, result);
 }
 

@@ -6,6 +6,8 @@
 #include "dimwise/core/checked.hpp"
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
+#include "infer/rules/tensor/arguments.hpp"
+#include "infer/rules/tensor/concat.hpp"
 
 namespace dimwise::infer::network {
 namespace {
@@ -177,6 +179,30 @@ void qlinear_where(Site& site) {
   site.set_output(0, site.broadcast(site.broadcast(site.shape(0), site.shape(1)), site.shape(4)));
 }
 
+/// After the result's scale and zero point, each tensor is followed by its own.
+void qlinear_concat(Site& site) {
+  if (site.input_count() < 5 || site.input_count() % 3 != 2) {
+    site.fail("needs a scale and a zero point for its result and for each tensor");
+  }
+  set_type(site, 0, site.dtype(1));
+  for (int i = 0; i < site.input_count(); i += 3) require_per_tensor(site, {i, i + 1});
+  site.set_output(0, tensor::concatenated(site, 2, 3));
+}
+
+void qlinear_reduce_mean(Site& site) {
+  set_type(site, 0, site.dtype(0));
+  require_per_tensor(site, {1, 2, 3, 4});
+  const Shape& x = site.shape(0);
+  const auto axes = site.integers("axes");
+  const auto named = tensor::axis_set(site, Dims(axes.begin(), axes.end()), x.rank());
+  Shape result;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const bool is_reduced = axes.empty() || named[axis];
+    if (!is_reduced || site.flag("keepdims", true)) result.push_back(is_reduced ? 1 : x[axis]);
+  }
+  site.set_output(0, result);
+}
+
 }  // namespace
 
 void add_quantization_rules(RuleTable& table) {
@@ -190,6 +216,8 @@ void add_quantization_rules(RuleTable& table) {
   table.add(domain::onnx, "Unpack", unpack);
   table.add(domain::microsoft, {"QLinearAdd", "QLinearMul"}, qlinear_binary);
   table.add(domain::microsoft, {"QLinearLeakyRelu", "QLinearSigmoid"}, qlinear_unary);
+  table.add(domain::microsoft, "QLinearConcat", qlinear_concat);
+  table.add(domain::microsoft, "QLinearReduceMean", qlinear_reduce_mean);
   table.add(domain::microsoft, "QLinearSoftmax", qlinear_softmax);
   table.add(domain::microsoft, "QLinearWhere", qlinear_where);
 }

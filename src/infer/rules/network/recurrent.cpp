@@ -33,7 +33,7 @@ Layer run_layer(Site& site, int gates) {
       is_batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
   require_optional_shape(site, 3, {directions, 2 * gates * hidden}, "the bias");
   require_optional_shape(site, 4, {batch}, "sequence_lens");
-  require_elements_below(site, 4, steps + 1, "sequence_lens");
+  require_elements_below(site, 4, steps + 1, "needs sequence_lens within its number of steps");
   require_optional_shape(site, 5, state, "the initial hidden state");
   require_optional_shape(site, 6, state, "the initial cell state");
   require_optional_shape(site, 7, {directions, 3 * hidden}, "the peephole weights");
