@@ -45,9 +45,7 @@ def select_features(g: Draw, op: str) -> None:
     x = g.tensor(FLOAT, (1, 3))
     if op == "FeatureVectorizer":
         other = like(g, x.dtype, [x.dims[0] if x.rank > 1 else 1, g.extent()])
-        g.op(
-            op, x, other, domain=_ML, inputdimensions=[g.between(1, 3), g.between(1, 3)]
-        )
+        g.op(op, x, other, domain=_ML, inputdimensions=[g.between(1, 3), g.between(1, 3)])
     else:
         g.op(op, x, g.weight([2, 1][: g.between(0, 2)], "int64", (0, 2)), domain=_ML)
 
@@ -93,9 +91,7 @@ def support_vectors(g: Draw, op: str) -> None:
         }
         g.op(op, x, n_supports=classes * has_vectors, **attributes)
         return
-    attributes["coefficients"] = [1.0] * (
-        classes * (classes - 1 if has_vectors else width)
-    )
+    attributes["coefficients"] = [1.0] * (classes * (classes - 1 if has_vectors else width))
     attributes["vectors_per_class"] = [1] * classes if has_vectors else None
     attributes["prob_a"] = attributes["prob_b"] = g.maybe(pairs)
     attributes["post_transform"] = g.pick(None, "LOGISTIC", "SOFTMAX")
@@ -142,9 +138,7 @@ def zip_map(g: Draw, op: str) -> None:
 def strings(g: Draw, op: str) -> None:
     x = g.tensor(_STRINGS, (0, 3))
     if op == "StringSplit":
-        g.ops(
-            op, x, outputs=2, maxsplit=g.maybe(g.between(0, 2)), delimiter=g.maybe(" ")
-        )
+        g.ops(op, x, outputs=2, maxsplit=g.maybe(g.between(0, 2)), delimiter=g.maybe(" "))
     elif op == "StringConcat":
         g.op(op, x, like(g, x.dtype, broadcastable(g, x.dims)))
     else:

@@ -24,15 +24,11 @@ def channel_normalization(g: Draw, op: str) -> None:
     g.ops(op, x, *parameters, outputs=3 if training else 1, training_mode=training)
 
 
-@generator(
-    "LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization", since=17
-)
+@generator("LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization", since=17)
 def layer_normalization(g: Draw, op: str) -> None:
     x = g.tensor(("float32", "float32", "float16"), (1, 4))
     axis = g.axis(x.rank)
-    shapes = [
-        x.dims[axis:] if g.chance(0.7) else broadcastable(g, x.dims) for _ in range(2)
-    ]
+    shapes = [x.dims[axis:] if g.chance(0.7) else broadcastable(g, x.dims) for _ in range(2)]
     count = g.between(1, 2) if op == "LayerNormalization" else 1
     most_outputs = {"LayerNormalization": 3, "RMSNormalization": 1}.get(op, 2)
     parameters = [like(g, x.dtype, shape) for shape in shapes[:count]]
@@ -108,14 +104,10 @@ def quantized_binary(g: Draw, op: str) -> None:
     if op == "QLinearConcat":
         axis = g.axis(a.rank)
         b = like(g, a.dtype, [*a.dims[:axis], g.extent(), *a.dims[axis + 1 :]])
-        g.op(
-            op, *both, a, *both, b, *both, domain=MICROSOFT, axis=g.signed(axis, a.rank)
-        )
+        g.op(op, *both, a, *both, b, *both, domain=MICROSOFT, axis=g.signed(axis, a.rank))
         return
     b = like(g, a.dtype, broadcastable(g, a.dims))
-    condition = (
-        [like(g, "bool", broadcastable(g, a.dims))] if op == "QLinearWhere" else []
-    )
+    condition = [like(g, "bool", broadcastable(g, a.dims))] if op == "QLinearWhere" else []
     g.op(op, *condition, a, *both, b, *both, *both, domain=MICROSOFT)
 
 

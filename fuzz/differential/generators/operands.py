@@ -17,18 +17,12 @@ def nearly(g: Draw, dim: Dim) -> Size:
     return g.op(op, g.scalar(dim), g.constant(limit))
 
 
-def like(
-    g: Draw, dtype: str, sizes: Sequence[Size], bounds: tuple[float, float] = (1, 2)
-) -> Value:
+def like(g: Draw, dtype: str, sizes: Sequence[Size], bounds: tuple[float, float] = (1, 2)) -> Value:
     """A tensor whose shape is `sizes` at the references: a weight where that is fixed."""
     fixed = [size.fixed if isinstance(size, Dim) else size for size in sizes]
     if all(isinstance(size, int) for size in fixed) and g.chance(0.8):
-        return g.weight(
-            [size for size in fixed if isinstance(size, int)], dtype, bounds
-        )
-    return g.shaped(
-        dtype, [nearly(g, s) if isinstance(s, Dim) else s for s in sizes], bounds
-    )
+        return g.weight([size for size in fixed if isinstance(size, int)], dtype, bounds)
+    return g.shaped(dtype, [nearly(g, s) if isinstance(s, Dim) else s for s in sizes], bounds)
 
 
 def image(g: Draw, spatial: int, dtypes: Sequence[str] = FLOAT) -> Value:

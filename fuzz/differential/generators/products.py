@@ -62,9 +62,7 @@ def gemm(g: Draw, op: str) -> None:
     sizes: list[Size] = [inner, g.extent()]
     b = like(g, a.dtype, sizes[::-1] if attributes["transB"] else sizes)
     columns = b.dims[0 if attributes["transB"] else 1]
-    bias = like(
-        g, "int32" if op == "QGemm" else a.dtype, broadcastable(g, [rows, columns])
-    )
+    bias = like(g, "int32" if op == "QGemm" else a.dtype, broadcastable(g, [rows, columns]))
     if op == "QGemm":
         of_b = quantization(g, [columns] * g.between(0, 1))
         of_result = quantization(g) if g.chance(0.5) else ()
@@ -131,9 +129,7 @@ def einsum(g: Draw, op: str) -> None:
     for fresh in "ef"[: g.between(0, 2)]:
         sizes[fresh] = g.extent()
         labels = [g.pick(*sizes) for _ in range(g.between(0, 3))]
-        own = [
-            1 if labels.count(x) == 1 and g.chance(0.2) else sizes[x] for x in labels
-        ]
+        own = [1 if labels.count(x) == 1 and g.chance(0.2) else sizes[x] for x in labels]
         operands.append(like(g, first.dtype, [*first.dims[: hidden or 0], *own]))
         terms.append(dots + "".join(labels))
     used = sorted(set("".join(terms)) - {"."})
@@ -163,9 +159,7 @@ def recurrent(g: Draw, op: str) -> None:
     rows = {"RNN": 1, "GRU": 3}.get(op, 4) * hidden
     has_cell = op.endswith("LSTM")
     batch: Dim = x.dims[1]
-    states = [
-        like(g, x.dtype, [directions, batch, hidden]) for _ in range(1 + has_cell)
-    ]
+    states = [like(g, x.dtype, [directions, batch, hidden]) for _ in range(1 + has_cell)]
     optional = [
         g.weight([directions, 2 * rows]),
         like(g, "int32", [batch], (0, 0)),

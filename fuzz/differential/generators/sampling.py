@@ -37,12 +37,8 @@ def resize(g: Draw, op: str) -> None:
     elif g.chance(0.5):
         g.op(op, x, absent, scales, **attributes)
     else:
-        sizes: list[Size] = [
-            g.extent() if i in changed else nearly(g, x.dims[i]) for i in axes
-        ]
-        attributes["keep_aspect_ratio_policy"] = g.maybe(
-            g.pick("not_larger", "not_smaller"), 18
-        )
+        sizes: list[Size] = [g.extent() if i in changed else nearly(g, x.dims[i]) for i in axes]
+        attributes["keep_aspect_ratio_policy"] = g.maybe(g.pick("not_larger", "not_smaller"), 18)
         g.op(op, x, absent, absent, g.vector(sizes), **attributes)
 
 
@@ -50,9 +46,7 @@ def resize(g: Draw, op: str) -> None:
 def grid_sample(g: Draw, op: str) -> None:
     spatial = g.between(2, 3) if g.opset >= 20 else 2
     x = image(g, spatial)
-    grid = like(
-        g, x.dtype, [x.dims[0], *(g.extent() for _ in range(spatial)), spatial], (-1, 1)
-    )
+    grid = like(g, x.dtype, [x.dims[0], *(g.extent() for _ in range(spatial)), spatial], (-1, 1))
     g.op(op, x, grid, domain=g.pick("", MICROSOFT) if spatial == 2 else "")
 
 
@@ -89,19 +83,13 @@ def regions(g: Draw, op: str) -> None:
 def non_max_suppression(g: Draw, op: str) -> None:
     scores = g.tensor(FLOAT, 3)
     boxes = like(g, scores.dtype, [scores.dims[0], scores.dims[2], 4])
-    limit = g.pick(
-        None, g.vector([g.extent()]), g.constant([g.pick(-1, 0, 2, 2**63 - 1)])
-    )
-    g.op(
-        op, boxes, scores, limit, g.maybe(g.constant([0.9])), g.maybe(g.constant([0.5]))
-    )
+    limit = g.pick(None, g.vector([g.extent()]), g.constant([g.pick(-1, 0, 2, 2**63 - 1)]))
+    g.op(op, boxes, scores, limit, g.maybe(g.constant([0.9])), g.maybe(g.constant([0.5])))
 
 
 @generator("DFT", since=17, weight=0.6)
 def dft(g: Draw, op: str) -> None:
-    x = g.input(
-        "float32", [*(g.extent() for _ in range(g.between(1, 3))), g.between(1, 2)]
-    )
+    x = g.input("float32", [*(g.extent() for _ in range(g.between(1, 3))), g.between(1, 2)])
     axis = g.maybe(g.signed(g.axis(x.rank - 1), x.rank))
     length = g.maybe(g.scalar(g.extent()))
     attributes: dict[str, Any] = {"onesided": g.flag(), "inverse": g.maybe(1)}

@@ -30,9 +30,7 @@ def _window(g: Draw, kernel: list[int], *, dilates: bool = True) -> dict[str, An
         "auto_pad": auto_pad,
         "pads": pads if auto_pad in (None, "NOTSET") and g.chance(0.7) else None,
         "strides": [g.between(1, 4) for _ in kernel] if g.chance(0.7) else None,
-        "dilations": [g.between(1, 3) for _ in kernel]
-        if dilates and g.chance(0.3)
-        else None,
+        "dilations": [g.between(1, 3) for _ in kernel] if dilates and g.chance(0.3) else None,
     }
 
 
@@ -101,14 +99,10 @@ def conv_transpose(g: Draw, op: str) -> None:
     kernel = _kernel(g, x.rank - 2)
     attributes = _window(g, kernel)
     strides = attributes["strides"] or [1] * len(kernel)
-    attributes["output_padding"] = g.maybe(
-        [g.between(0, stride - 1) for stride in strides]
-    )
+    attributes["output_padding"] = g.maybe([g.between(0, stride - 1) for stride in strides])
     if g.chance(0.2):
         reach = zip(x.dims[2:], strides, kernel, strict=True)
-        attributes["output_shape"] = [
-            dim.least * s + g.between(-1, k - 1) for dim, s, k in reach
-        ]
+        attributes["output_shape"] = [dim.least * s + g.between(-1, k - 1) for dim, s, k in reach]
     groups, filters = g.pick(1, 1, 1, 2), g.between(1, 2)
     weights = like(g, x.dtype, [x.dims[1], filters, *kernel])
     g.op(
@@ -152,17 +146,13 @@ def col2im(g: Draw, op: str) -> None:
     del attributes["auto_pad"]
     slid = g.op("Conv", x, like(g, x.dtype, [1, x.dims[1], *kernel]), **attributes)
     blocks = g.op("ReduceProd", g.vector(slid.dims[2:]))
-    columns = g.shaped(
-        x.dtype, [g.extent(), math.prod(kernel) * g.between(1, 2), blocks]
-    )
+    columns = g.shaped(x.dtype, [g.extent(), math.prod(kernel) * g.between(1, 2), blocks])
     g.op(op, columns, g.vector(x.dims[2:]), g.constant(kernel), **attributes)
 
 
 @generator("MaxPool", "AveragePool", "LpPool", weight=3)
 def pool(g: Draw, op: str) -> None:
-    x = image(
-        g, _spatial(g), ("float32", "float32", "uint8") if op == "MaxPool" else FLOAT
-    )
+    x = image(g, _spatial(g), ("float32", "float32", "uint8") if op == "MaxPool" else FLOAT)
     kernel = _kernel(g, x.rank - 2)
     dilates_since = {"MaxPool": 10, "AveragePool": 19, "LpPool": 18}[op]
     attributes = _window(g, kernel, dilates=g.opset >= dilates_since)
