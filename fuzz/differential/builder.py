@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
+import onnx
 from fuzz.differential.graphs import reads
 from fuzz.differential.value import Value, type_number
 from fuzz.oracle import runtime
 from fuzz.oracle.formula import Sizes
 from fuzz.oracle.runtime import Array
+from onnx import helper, numpy_helper
 
 LOCAL_DOMAIN = "local"
 _IR_VERSION = 11
@@ -90,7 +90,7 @@ class Builder:
         self._by_name: dict[str, Value] = {}
         self._weights: list[onnx.TensorProto] = []
         self._numbers = itertools.count()
-        # ai.onnx.ml has no kernel for some operators at every version, so a generator may change it.
+        # A generator may raise the version of a domain that no node uses yet.
         self.domains = {"": opset, "com.microsoft": 1, "ai.onnx.ml": 3, LOCAL_DOMAIN: 1}
 
     def fresh_name(self, prefix: str) -> str:

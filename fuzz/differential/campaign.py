@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import onnx
-
 from fuzz.differential import graphs
 from fuzz.differential.case import Case, generate
 from fuzz.differential.compare import Finding, compare

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-import onnx
 
+import onnx
 from fuzz.differential import graphs, registry
 from fuzz.differential.draw import Draw
 from fuzz.differential.registry import Generator

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import onnx
-
 from fuzz.differential import graphs
 from fuzz.differential.case import Case, Trial
 from fuzz.oracle.judge import Disagreement, Fault, is_stated, judge
@@ -121,7 +120,9 @@ def compare(case: Case, dimwise: Dimwise | None, sandbox: Sandbox) -> Outcome:
             report = dimwise.shapes(model, flags)
         except NoReportError as error:
             cause = re.sub(r"\d+", "#", str(error))[:80]
-            outcome.findings.append(Finding(Disagreement(Fault.NO_REPORT, str(error)), cause, flags))
+            outcome.findings.append(
+                Finding(Disagreement(Fault.NO_REPORT, str(error)), cause, flags)
+            )
             continue
         outcome.counts["reports"] += 1
         if good and not flags:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
-from onnx import numpy_helper
 
 from fuzz.differential.builder import Builder, Contents, RejectedError, random_array
 from fuzz.differential.value import Dim, Value, type_number
+from onnx import numpy_helper
 
 Item = TypeVar("Item")
 
@@ -34,6 +34,9 @@ class Draw(Builder):
         if not items:
             raise RejectedError
         return self.rng.choice(items)
+
+    def pick_size(self, *sizes: Size) -> Size:
+        return self.pick(*sizes)
 
     def between(self, low: int, high: int) -> int:
         """Both ends included."""
@@ -76,9 +79,7 @@ class Draw(Builder):
         found = [value for value in self.visible if suits(value)]
         return found[-1 - int(len(found) * self.rng.random() ** 3)] if found else None
 
-    def tensor(
-        self, dtypes: Sequence[str] = ANY, rank: int | tuple[int, int] = (0, 4)
-    ) -> Value:
+    def tensor(self, dtypes: Sequence[str] = ANY, rank: int | tuple[int, int] = (0, 4)) -> Value:
         """A value of the graph with one of these types and a rank in this range, or a new input."""
         low, high = (rank, rank) if isinstance(rank, int) else rank
         ranked = self.existing(lambda x: x.kind == "tensor" and low <= x.rank <= high)
@@ -113,7 +114,9 @@ class Draw(Builder):
             raise RejectedError
         fill = np.array([contents[1]]).astype(dtype)
         if self.opset >= 9 and self.chance(0.6):
-            return self.op("ConstantOfShape", self.vector(sizes), value=numpy_helper.from_array(fill))
+            return self.op(
+                "ConstantOfShape", self.vector(sizes), value=numpy_helper.from_array(fill)
+            )
         return self.op("Expand", fill.reshape(()), self.vector(sizes))
 
     def vector(self, sizes: Sequence[Size]) -> Value:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 import onnx
-
 from fuzz.oracle.runtime import produced
 
 

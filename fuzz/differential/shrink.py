@@ -4,9 +4,8 @@ import copy
 from collections.abc import Callable, Iterator, MutableSequence
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
+import onnx
 from fuzz.differential import graphs
 from fuzz.differential.case import Case, Trial
 from fuzz.differential.compare import Finding
@@ -14,6 +13,7 @@ from fuzz.differential.value import type_number
 from fuzz.oracle import runtime
 from fuzz.oracle.runtime import Array
 from fuzz.oracle.sandbox import Sandbox, WorkerLostError
+from onnx import helper, numpy_helper
 
 _MOST_CANDIDATES = 400
 
@@ -72,7 +72,9 @@ def _replacements(case: Case, index: int, sandbox: Sandbox) -> Iterator[Case]:
     if all(array.size <= 16 for array in arrays):
         folded = _copy(case)
         del folded.model.graph.node[index]
-        folded.model.graph.initializer.extend(numpy_helper.from_array(x, n) for n, x in made.items())
+        folded.model.graph.initializer.extend(
+            numpy_helper.from_array(x, n) for n, x in made.items()
+        )
         yield folded
 
 

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper
 
+import onnx
 from fuzz.oracle.runtime import Array
+from onnx import helper
 
 
 def type_number(dtype: str) -> int:

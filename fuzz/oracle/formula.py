@@ -92,7 +92,9 @@ class Formulas:
         if formula not in self._symbols:
             found: set[str] = set()
             for name in _compile(formula).names:
-                found |= self.symbols(self._shorthands[name]) if name in self._shorthands else {name}
+                found |= (
+                    self.symbols(self._shorthands[name]) if name in self._shorthands else {name}
+                )
             self._symbols[formula] = frozenset(found)
         return self._symbols[formula]
 

@@ -10,7 +10,7 @@ from fuzz.oracle.report import Json, Report
 from fuzz.oracle.runtime import Run, Tensor
 
 # The most values tried for data symbols that no axis shows on its own.
-_SEARCH_LIMIT = 4096
+_SEARCH_LIMIT = 10_000
 
 
 class Fault(StrEnum):
@@ -77,14 +77,19 @@ def is_exact(report: Report, name: str) -> bool:
     """Whether the value has a type, and a shape that follows from the input sizes alone."""
     claim = report.values.get(name, {})
     return is_stated(claim) and not any(
-        report.formulas.symbols(dim) & report.data_symbols for dim in claim["shape"]
+        report.formulas.symbols(dim) & report.data_symbols
+        for dim in [*claim["shape"], claim.get("length", 0)]
     )
 
 
 def is_stated(claim: Json) -> bool:
     """Whether the claim gives a type and a formula, perhaps over data symbols, for every axis."""
     shape = claim.get("shape")
-    return bool(claim.get("dtype")) and shape is not None and None not in shape
+    return (
+        bool(claim.get("dtype"))
+        and shape is not None
+        and None not in [*shape, claim.get("length", 0)]
+    )
 
 
 def _value(report: Report, formula: int | str, sizes: Sizes) -> Number | None:
@@ -128,51 +133,62 @@ class _Claims:
         self._run = run
         self._sizes = dict(run.sizes)
         self._axes: list[_Axis] = []
+        # For each contradicted value, what to add to the message.
+        self._wrong: dict[str, str] = {}
 
     def contradicted(self) -> Iterator[Disagreement]:
-        wrong: dict[str, str] = {}
-        for name, tensor in self._run.tensors.items():
-            if not self._collect(name, self._report.values.get(name, {}), tensor):
-                wrong[name] = ""
+        self._collect_values()
         for axis in self._axes:
             if axis.formula in self._report.data_symbols:
                 self._sizes.setdefault(str(axis.formula), axis.size)
-        hidden: dict[frozenset[str], list[_Axis]] = {}
-        for axis in self._axes:
-            if unbound := self._unbound(axis):
-                hidden.setdefault(unbound, []).append(axis)
-            elif not self._fits(axis, self._sizes):
-                wrong.setdefault(axis.value, self._data_sizes(axis))
-        for symbols in hidden:
-            axes = [axis for key, group in hidden.items() if key <= symbols for axis in group]
-            if self._unsatisfiable(sorted(symbols), axes):
-                wrong.setdefault(axes[-1].value, f", and no {', '.join(symbols)} fits every axis")
-        for name in filter(wrong.__contains__, self._run.tensors):
-            claim = self._report.values[name]
-            stated = f"{claim.get('dtype')} {claim.get('shape')}"
-            detail = f"{name} is {self._run.tensors[name]}, not {stated}{wrong[name]}"
+        self._check_axes()
+        for name in filter(self._wrong.__contains__, self._report.values):
+            seen = self._run.tensors.get(name) or list(map(str, self._run.sequences[name]))
+            detail = f"{name} is {seen}, not {self._report.values[name]}{self._wrong[name]}"
             yield Disagreement(Fault.WRONG, detail, name)
 
-    def _collect(self, name: str, claim: Json, tensor: Tensor) -> bool:
-        """Notes the stated axes. False if the type or the rank is wrong."""
+    def _collect_values(self) -> None:
+        for name, tensor in self._run.tensors.items():
+            claim = self._report.values.get(name, {})
+            self._collect(name, claim, tensor)
+            for case in claim.get("cases", []):
+                decided = not self._report.formulas.symbols(case["when"]) - self._sizes.keys()
+                if decided and _holds(self._report, case["when"], self._sizes):
+                    self._collect(name, case, tensor)
+        for name, items in self._run.sequences.items():
+            claim = self._report.values.get(name, {})
+            if claim.get("length") is not None:
+                self._axes.append(_Axis(claim["length"], len(items), name))
+            for item in items:
+                self._collect(name, claim, item)
+
+    def _collect(self, name: str, claim: Json, tensor: Tensor) -> None:
+        """Checks the type and the rank, and notes the stated axes."""
         shape = claim.get("shape")
-        if claim.get("dtype") not in (None, tensor.dtype):
-            return False
-        if shape is None:
-            return True
-        if len(shape) != len(tensor.shape):
-            return False
-        pairs = zip(shape, tensor.shape, strict=True)
-        self._axes += (_Axis(dim, size, name) for dim, size in pairs if dim is not None)
-        return True
+        wrong_rank = shape is not None and len(shape) != len(tensor.shape)
+        if wrong_rank or claim.get("dtype") not in (None, tensor.dtype):
+            self._wrong[name] = ""
+        elif shape is not None:
+            pairs = zip(shape, tensor.shape, strict=True)
+            self._axes += (_Axis(dim, size, name) for dim, size in pairs if dim is not None)
+
+    def _check_axes(self) -> None:
+        hidden: dict[frozenset[str], list[_Axis]] = {}
+        for axis in self._axes:
+            if unbound := self._data_symbols(axis).difference(self._sizes):
+                hidden.setdefault(unbound, []).append(axis)
+            elif not self._fits(axis, self._sizes):
+                self._wrong.setdefault(axis.value, self._describe_data_symbols(axis))
+        for symbols, own in hidden.items():
+            axes = [axis for key, group in hidden.items() if key <= symbols for axis in group]
+            if self._is_unsatisfiable(sorted(symbols), axes):
+                bounds = {name: self._report.symbols[name] for name in symbols}
+                self._wrong.setdefault(own[-1].value, f", and nothing in {bounds} fits every axis")
 
     def _data_symbols(self, axis: _Axis) -> frozenset[str]:
         return self._report.formulas.symbols(axis.formula) & self._report.data_symbols
 
-    def _unbound(self, axis: _Axis) -> frozenset[str]:
-        return self._data_symbols(axis).difference(self._sizes)
-
-    def _data_sizes(self, axis: _Axis) -> str:
+    def _describe_data_symbols(self, axis: _Axis) -> str:
         return "".join(
             f", with {name} = {self._sizes[name]} and {self._report.symbols[name]}"
             for name in sorted(self._data_symbols(axis))
@@ -183,21 +199,26 @@ class _Claims:
             _within_bounds(self._report, name, sizes) for name in self._data_symbols(axis)
         )
 
-    def _unsatisfiable(self, symbols: list[str], axes: list[_Axis]) -> bool:
+    def _is_unsatisfiable(self, symbols: list[str], axes: list[_Axis]) -> bool:
         """Whether no values of the symbols give the axes their sizes.
 
-        An open or wide range is searched near the sizes that the run shows, which is where the
-        contents of a size lie.
+        A symbol stands for a size or an index, so it is looked for within a few times the largest
+        size in the run. A search that is cut short proves nothing.
         """
-        reach = 2 * max(axis.size for axis in axes) + 2 * max(self._sizes.values(), default=0) + 64
+        reach = 64 + 8 * max(axis.size for axis in self._axes)
         ranges = []
         for name in symbols:
             low, high = (_bound(self._report, name, end, self._sizes) for end in ("min", "max"))
-            first = -reach if low is None else max(int(low), -_SEARCH_LIMIT)
-            last = first + 2 * reach if high is None else min(int(high), _SEARCH_LIMIT)
-            ranges.append(sorted(range(first, max(last, reach if high is None else last) + 1), key=abs))
+            first = -reach if low is None else max(int(low), -reach)
+            last = reach if high is None else min(int(high), reach)
+            ranges.append(_outwards(first, min(last, _SEARCH_LIMIT)))
         for tried, values in enumerate(itertools.product(*ranges)):
             sizes = self._sizes | dict(zip(symbols, values, strict=True))
-            if tried > 4 * _SEARCH_LIMIT or all(self._fits(axis, sizes) for axis in axes):
+            if tried >= _SEARCH_LIMIT or all(self._fits(axis, sizes) for axis in axes):
                 return False
         return True
+
+
+def _outwards(first: int, last: int) -> list[int]:
+    """The numbers from first through last, nearest to 0 first."""
+    return sorted(range(max(first, -_SEARCH_LIMIT), last + 1), key=abs)

@@ -7,10 +7,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime as ort
 from numpy.typing import NDArray
 
+import onnx
 from fuzz.oracle.formula import Sizes
 
 Array = NDArray[Any]
@@ -123,7 +123,7 @@ class ExposedModel:
         return Run(sizes, tensors, sequences)
 
     def _tensors(self, feeds: Feeds) -> dict[str, Tensor]:
-        """Keeps results out of NumPy where it can, which lacks some types and large empty shapes."""
+        """Avoids NumPy where it can, which lacks some types and refuses vast empty shapes."""
         names = list(self._dtypes)
         if not names:
             return {}

@@ -22,7 +22,7 @@ def _serve(connection: Connection, parent_end: Connection, spare_bytes: int) -> 
     parent_end.close()
     faulthandler.disable()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    with open("/proc/self/statm", encoding="ascii") as usage:  # noqa: PTH123
+    with open("/proc/self/statm", encoding="ascii") as usage:
         limit = int(usage.read().split()[0]) * resource.getpagesize() + spare_bytes
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

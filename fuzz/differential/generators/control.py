@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-import onnx
-from onnx import helper
 
+import onnx
 from fuzz.differential import graphs
 from fuzz.differential.builder import LOCAL_DOMAIN, Scope
 from fuzz.differential.draw import Draw
@@ -13,6 +12,7 @@ from fuzz.differential.generators.arithmetic import predicate, size
 from fuzz.differential.generators.movement import alike
 from fuzz.differential.registry import generator
 from fuzz.differential.value import Value, type_number
+from onnx import helper
 
 _STATE = ("float32", "float32", "int64")
 _DEEPEST = 2
@@ -90,7 +90,9 @@ def _next_state(g: Draw, scope: Scope, state: Value, turn: Value) -> Value:
         return g.op(g.pick("Add", "Add", "Sub", "Mul"), state, step)
     axis = g.axis(state.rank)
     if kind in ("grown", "doubled"):
-        return g.op("Concat", state, state if kind == "doubled" else alike(g, state, axis), axis=axis)
+        return g.op(
+            "Concat", state, state if kind == "doubled" else alike(g, state, axis), axis=axis
+        )
     start = g.constant([1]) if kind == "shrunk" else g.vector([turn])
     return g.op("Slice", state, start, g.constant([2**63 - 1]), g.constant([axis]))
 
@@ -166,7 +168,9 @@ def scan(g: Draw, op: str) -> None:
         body = body_graph(g, scope, [*states, *rows], [*nexts, result])
     # ONNX Runtime refuses a Scan unless it can tell the rank of each result beforehand.
     for declared, value in zip(body.output, [*nexts, result], strict=True):
-        declared.type.CopyFrom(helper.make_tensor_type_proto(type_number(value.dtype), [None] * value.rank))
+        declared.type.CopyFrom(
+            helper.make_tensor_type_proto(type_number(value.dtype), [None] * value.rank)
+        )
     g.ops(
         op,
         *initial,
@@ -186,7 +190,9 @@ def _lift_attribute(g: Draw, function: onnx.FunctionProto) -> list[onnx.Attribut
     if not plain or g.chance(0.4):
         return []
     inner = g.pick(*plain)
-    passed = helper.make_attribute("setting", helper.get_attribute_value(inner), attr_type=inner.type)
+    passed = helper.make_attribute(
+        "setting", helper.get_attribute_value(inner), attr_type=inner.type
+    )
     inner.CopyFrom(onnx.AttributeProto(name=inner.name, type=inner.type, ref_attr_name="setting"))
     if g.chance(0.3):
         function.attribute_proto.append(passed)

@@ -14,7 +14,7 @@ _CAST_TARGETS = (*ANY, "int16", "uint16", "uint32", "uint64")
 def partner(g: Draw, x: Value, dtype: str | None = None, contents: Contents = (-2, 3)) -> Value:
     """A new tensor whose shape broadcasts with that of x."""
     sizes: list[Size] = [
-        g.extent() if dim.fixed == 1 else g.pick(dim, dim, dim, 1) for dim in x.dims
+        g.extent() if dim.fixed == 1 else g.pick_size(dim, dim, dim, 1) for dim in x.dims
     ]
     sizes = [g.extent(), *sizes] if g.chance(0.1) else sizes[g.pick(0, 0, g.between(0, x.rank)) :]
     return g.shaped(dtype or x.dtype, sizes, contents)

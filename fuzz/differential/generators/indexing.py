@@ -1,12 +1,12 @@
 """Gathers and scatters, and operators whose output size depends on contents."""
 
 import numpy as np
-from onnx import numpy_helper
 
 from fuzz.differential.draw import ANY, FLOAT, Draw, Size
 from fuzz.differential.generators.arithmetic import size
 from fuzz.differential.registry import generator
 from fuzz.differential.value import Dim, Value
+from onnx import numpy_helper
 
 _SORTABLE = ("float32", "int64", "int32")
 
@@ -106,7 +106,7 @@ def by_elements(g: Draw, op: str) -> None:
     x = g.tensor(rank=(1, 3))
     along = g.pick(*x.dims)
     shape: list[Size] = [
-        g.extent() if dim is along else g.pick(dim, dim, min(dim.least, 2)) for dim in x.dims
+        g.extent() if dim is along else g.pick_size(dim, dim, min(dim.least, 2)) for dim in x.dims
     ]
     updates = None if op == "GatherElements" else g.shaped(x.dtype, shape)
     reduction = g.maybe("add", since=16) if op == "ScatterElements" else None
@@ -137,7 +137,8 @@ def tensor_scatter(g: Draw, op: str) -> None:
 @generator("OneHot", since=9)
 def one_hot(g: Draw, op: str) -> None:
     x = g.tensor(("int64",), (0, 3))
-    depth = g.pick(g.scalar, lambda n: g.vector([n]))(size(g, 1, 12))
+    classes = size(g, 1, 12)
+    depth = g.scalar(classes) if g.chance(0.5) else g.vector([classes])
     values = g.constant([0, 1], g.pick("float32", "int64"))
     axis = g.maybe(g.between(-x.rank - 1, x.rank))
     g.op(op, x, g.cast(depth, g.pick("int64", "int64", "float32")), values, axis=axis)

@@ -1,12 +1,12 @@
 """Operators that rearrange, cut, join, repeat or pad."""
 
 import numpy as np
-from onnx import numpy_helper
 
 from fuzz.differential.draw import ANY, FLOAT, NUMBERS, Draw, Size
 from fuzz.differential.generators.arithmetic import size
 from fuzz.differential.registry import generator
 from fuzz.differential.value import Dim, Value
+from onnx import numpy_helper
 
 _FAR = (2**63 - 1, -(2**63), -(2**63) + 1, 2**31 - 1, -(2**31), 10**9, -(10**9))
 
@@ -149,7 +149,7 @@ def slice_by_inputs(g: Draw, op: str) -> None:
 @generator("Expand", since=8, weight=3)
 def expand(g: Draw, op: str) -> None:
     x = g.tensor(rank=(0, 3))
-    sizes = [size(g, 0, 9) if dim.fixed == 1 else g.pick(dim, dim, 1) for dim in x.dims]
+    sizes = [size(g, 0, 9) if dim.fixed == 1 else g.pick_size(dim, dim, 1) for dim in x.dims]
     sizes = [size(g, 0, 9), *sizes] if g.chance(0.4) else sizes[g.between(0, x.rank) // 2 :]
     if g.opset < 9 or not sizes or g.chance(0.75):
         g.op(op, x, g.vector(sizes))
@@ -203,9 +203,9 @@ def blocks(g: Draw, op: str) -> None:
     if g.chance(0.4):
         x = g.tensor(FLOAT, 4)
     elif op == "DepthToSpace":
-        x = g.input("float32", [g.extent(), g.pick(block**2, 36, g.symbol()), g.extent(), 2])
+        x = g.shaped("float32", [g.extent(), g.pick_size(block**2, 36, g.symbol()), g.extent(), 2])
     else:
-        x = g.input("float32", [g.extent(), 2, g.symbol(), g.pick(6, g.symbol())])
+        x = g.shaped("float32", [g.extent(), 2, g.symbol(), g.pick_size(6, g.symbol())])
     mode = g.maybe("CRD", since=11) if op == "DepthToSpace" else None
     g.op(op, x, blocksize=block, mode=mode)
 

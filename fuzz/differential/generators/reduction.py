@@ -11,8 +11,9 @@ _SUMMABLE = ("float32", "float32", "float64", "int64", "int64", "int32")
 def reduce(g: Draw, op: str) -> None:
     x = g.tensor(_SUMMABLE)
     since = 13 if op == "ReduceSum" else 18
-    axes = [g.signed(axis, x.rank) for axis in g.axes(x.rank, 0)] or g.pick(None, None, [])
-    g.with_axes(op, x, axes, since, keepdims=g.flag(), noop_with_empty_axes=g.flag(since))
+    axes = [g.signed(axis, x.rank) for axis in g.axes(x.rank, 0)]
+    given = axes if axes or g.chance(0.3) else None
+    g.with_axes(op, x, given, since, keepdims=g.flag(), noop_with_empty_axes=g.flag(since))
 
 
 @generator("ArgMax", "ArgMin", weight=1.5)

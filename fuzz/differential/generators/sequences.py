@@ -1,13 +1,12 @@
 """Sequences and optionals. Each step ends in a tensor, where a wrong claim shows."""
 
-from onnx import helper
-
 from fuzz.differential.draw import Draw
 from fuzz.differential.generators.arithmetic import size
 from fuzz.differential.generators.control import body_graph, first_turn, result_of
 from fuzz.differential.generators.movement import alike, pieces
 from fuzz.differential.registry import generator
 from fuzz.differential.value import Value, type_number
+from onnx import helper
 
 _ELEMENTS = ("float32", "float32", "int64")
 
@@ -75,7 +74,9 @@ def fill_empty(g: Draw, op: str) -> None:
 @generator("SequenceInsert", "SequenceErase", since=11, weight=1.5)
 def edit(g: Draw, op: str) -> None:
     sequence = _sequence(g)
-    position = _position(g, sequence, past_the_end=op == "SequenceInsert") if g.chance(0.6) else None
+    position = (
+        _position(g, sequence, past_the_end=op == "SequenceInsert") if g.chance(0.6) else None
+    )
     if op == "SequenceErase":
         _read(g, g.op(op, sequence, position))
     else:

@@ -1,12 +1,12 @@
 """Operators that make a tensor from sizes or from nothing."""
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
 
 from fuzz.differential.draw import ANY, FLOAT, Draw
 from fuzz.differential.generators.arithmetic import size
 from fuzz.differential.registry import generator
 from fuzz.differential.value import type_number
+from onnx import TensorProto, numpy_helper
 
 _FLOAT_TYPES = (None, TensorProto.FLOAT, TensorProto.DOUBLE)
 
@@ -39,7 +39,9 @@ def arithmetic_range(g: Draw, op: str) -> None:
     if dtype.startswith("float") and g.chance(0.7):
         step = g.constant(g.pick(0.5, 0.3, 0.1, 1.5, 2.0, -0.7), dtype)
     else:
-        step = g.cast(g.scalar(size(g, 1, 9) if g.chance(0.2) else g.pick(1, 1, 2, 3, -1, -2)), dtype)
+        step = g.cast(
+            g.scalar(size(g, 1, 9) if g.chance(0.2) else g.pick(1, 1, 2, 3, -1, -2)), dtype
+        )
     backwards = (step.elements < 0).all() and g.chance(0.8)
     g.op(op, *((limit, start) if backwards else (start, limit)), step)
 

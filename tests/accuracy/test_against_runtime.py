@@ -1,0 +1,72 @@
+"""The built program, held to ONNX Runtime."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import onnx
+from fuzz.differential.campaign import Campaign
+from fuzz.oracle.judge import Fault
+from fuzz.oracle.report import Dimwise
+from fuzz.oracle.sandbox import Sandbox
+from tools.score_models import score_model
+from tools.score_node_tests import LEAST_EXACT_SHARE, score_node_tests
+from tools.sweep_axis import Axis, sweep
+
+ROOT = Path(__file__).parents[2]
+DIMWISE = Dimwise(Path(os.environ.get("DIMWISE", ROOT / "build/release/dimwise")))
+EXAMPLES = sorted((ROOT / "examples").glob("*.onnx"))
+
+
+def test_fuzzer_finds_no_disagreement():
+    with Sandbox() as sandbox:
+        campaign = Campaign(DIMWISE, sandbox)
+        failures = [str(failure) for seed in range(400) for failure in campaign.fuzz(seed)]
+    assert not failures, "\n".join(failures)
+    assert campaign.counts["graphs that ran"] >= 380
+    assert campaign.counts["graphs that also failed at some size"] >= 80
+    assert len(campaign.operators) >= 120
+
+
+class Liar(Dimwise):
+    """Adds an axis to the output of every Transpose."""
+
+    def shapes(self, model, flags=()):
+        report = super().shapes(model, flags)
+        for node in onnx.load_from_string(model).graph.node:
+            if node.op_type == "Transpose" and report.values[node.output[0]]["shape"]:
+                report.values[node.output[0]]["shape"].append(1)
+        return report
+
+
+def test_fuzzer_catches_and_shrinks_a_planted_fault():
+    with Sandbox() as sandbox:
+        campaign = Campaign(Liar(DIMWISE.program), sandbox, ("Transpose", "Add", "Tile"), 3)
+        failures = [failure for seed in range(20) for failure in campaign.fuzz(seed)]
+    assert len(failures) == 3
+    for failure in failures:
+        assert failure.finding.disagreement.fault == Fault.WRONG
+        assert [node.op_type for node in failure.case.model.graph.node] == ["Transpose"]
+        assert "= Transpose" in str(failure)
+
+
+def test_node_tests_of_onnx():
+    score = score_node_tests(DIMWISE)
+    assert score.wrong == []
+    assert score.exact >= LEAST_EXACT_SHARE * score.outputs > 1000
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_example_is_exact(path):
+    score = score_model(DIMWISE, path, {}, {})
+    assert score.faults == []
+    assert score.counts["exact"] == score.counts["values"] > 0
+
+
+def test_sweep_of_the_unet_example():
+    result = sweep(
+        DIMWISE, ROOT / "examples/unet.onnx", Axis("height", range(1, 301)), {"width": 8}, {}
+    )
+    assert result.disagreements == []
+    assert result.ran == list(range(8, 301, 8))
