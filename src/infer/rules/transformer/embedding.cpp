@@ -1,17 +1,14 @@
 // Look-ups in embedding tables, fused with what follows them.
+#include "infer/rules/tensor/ranges.hpp"
 #include "infer/rules/transformer/family.hpp"
 
 namespace dimwise::infer::transformer {
 namespace {
 
-void look_up(Site& site, int indices, Expr rows, std::string_view what) {
-  const IndexCheck check = indices_within(site, indices, 0, rows - 1);
-  constexpr std::string_view why = "needs indices within the {} rows of {}";
-  if (check.is_exact) {
-    site.require(check.holds, why, rows, what);
-  } else {
-    site.caution(check.holds, why, rows, what);
-  }
+/// Unlike Gather, it does not count negative indices from the end.
+void look_up(Site& site, int indices, Expr rows) {
+  tensor::require_within(site, tensor::range_of(site, indices), tensor::is_filled(site.shape(0, 2)),
+                         0, rows - 1, "needs its indices to lie within a table of {} rows");
 }
 
 /// The inputs that the plain and the quantized operator share. Gives [batch, length].
@@ -28,9 +25,9 @@ Shape embed(Site& site, DType type, bool has_positions) {
   expect(site, 5, {width}, "the scale");
   expect(site, 6, {width}, "the bias");
   expect(site, 7, tokens, "the mask");
-  look_up(site, 0, words[0], "the word table");
+  look_up(site, 0, words[0]);
   if (has_positions) {
-    look_up(site, 8, positions, "the position table");
+    look_up(site, 8, positions);
   } else {
     site.require(tokens[1] <= positions || tokens[0] == 0,
                  "needs no more tokens than the {} rows of its position table", positions);
@@ -39,7 +36,7 @@ Shape embed(Site& site, DType type, bool has_positions) {
     const Expr segments = site.shape(4, 2)[0];
     expect(site, 1, tokens, "the segment ids");
     expect(site, 4, {segments, width}, "the segment table");
-    look_up(site, 1, segments, "the segment table");
+    look_up(site, 1, segments);
   }
   return tokens;
 }
@@ -55,7 +52,7 @@ void embed_and_normalize(Site& site) {
 void quantized_embed_and_normalize(Site& site) {
   embed(site, DType::float32, false);
   for (int input = 8; input < site.input_count(); ++input) {
-    expect_one(site, input, "each scale and zero point");
+    require_single(site, input, "each scale and zero point");
   }
 }
 

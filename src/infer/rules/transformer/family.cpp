@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "infer/rules/tensor/ranges.hpp"
+
 namespace dimwise::infer {
 namespace transformer {
 namespace {
@@ -35,11 +37,6 @@ void expect(Site& site, int input, const Shape& shape, std::string_view what) {
   if (site.has_input(input)) site.require_shape(input, shape, what);
 }
 
-void expect_one(Site& site, int input, std::string_view what) {
-  if (!site.has_input(input)) return;
-  site.require(site.shape(input, 0, 1).count() == 1, "needs {} to be a single number", what);
-}
-
 bool has_pair(Site& site, int first, int second, std::string_view what) {
   if (site.has_input(first) != site.has_input(second)) site.fail("needs both {} or neither", what);
   return site.has_input(first);
@@ -65,22 +62,13 @@ Shape with_last_size(Site& site, int input, Expr size) {
   return shape;
 }
 
-IndexCheck indices_within(Site& site, int input, Expr low, Expr high) {
-  IndexCheck check;
-  const auto add = [&](Cond bound) {
-    if (bound.known() && !depends_on_contents(bound)) check.holds = check.holds && bound;
-  };
-  if (site.has_elements(input)) {
-    for (const Expr index : site.elements(input)) add(low <= index && index <= high);
-    check.is_exact = true;
-  } else if (site.has_rank(input)) {
-    const ElementRange& range = site.input(input).range;
-    add(low <= range.low);
-    add(range.high <= high);
-    if (!check.holds.is_true()) check.holds = check.holds || site.shape(input).count() == 0;
-    check.is_exact = range.attained;
+Cond indices_within(Site& site, int input, Expr low, Expr high) {
+  const ElementRange range = tensor::range_of(site, input);
+  Cond holds = true;
+  for (const Cond bound : {low <= range.low, range.high <= high}) {
+    if (bound.known() && !depends_on_contents(bound)) holds = holds && bound;
   }
-  return check;
+  return holds.is_true() ? holds : implies(tensor::is_filled(site.shape(input)), holds);
 }
 
 void lacks_cpu_kernel(Site& site, std::string_view form) {

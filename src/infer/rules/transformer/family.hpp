@@ -8,9 +8,12 @@
 #include <string_view>
 
 #include "infer/rule_table.hpp"
+#include "infer/rules/tensor/arguments.hpp"
 #include "infer/site.hpp"
 
 namespace dimwise::infer::transformer {
+
+using tensor::require_single;
 
 void add_attention_rules(RuleTable& table);
 void add_fused_attention_rules(RuleTable& table);
@@ -44,8 +47,6 @@ Expr head_size(Site& site, Expr width, Expr heads, std::string_view what);
 
 /// Demands this shape of an input, if it is present.
 void expect(Site& site, int input, const Shape& shape, std::string_view what);
-/// Demands one element, if the input is present.
-void expect_one(Site& site, int input, std::string_view what);
 /// Demands that two optional inputs come together, and says whether they are present.
 bool has_pair(Site& site, int first, int second, std::string_view what);
 /// Demands a bias on the scores, if present, which may be shared across the batch and the heads.
@@ -57,12 +58,7 @@ Expr last_size(Site& site, int input);
 Shape with_last_size(Site& site, int input, Expr size);
 
 /// Whether the elements of an integer input lie from `low` to `high`, as far as sizes decide it.
-struct IndexCheck {
-  Cond holds = true;
-  /// Breaking it puts an element outside on every run.
-  bool is_exact = false;
-};
-IndexCheck indices_within(Site& site, int input, Expr low, Expr high);
+Cond indices_within(Site& site, int input, Expr low, Expr high);
 
 /// For an operator, or a form of one, that only other providers run: its demands are those of the
 /// schema, and a kernel may make more.

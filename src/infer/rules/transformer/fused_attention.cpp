@@ -70,8 +70,8 @@ void attention(Site& site) {
 
 void quantized_attention(Site& site) {
   attend_to_projection(site, 5, 8);
-  expect_one(site, 3, "the input's scale");
-  expect_one(site, 6, "the input's zero point");
+  require_single(site, 3, "the input's scale");
+  require_single(site, 6, "the input's zero point");
   const Expr columns = site.shape(1, 2)[1];
   for (const int input : {4, 7}) {
     if (!site.has_input(input)) continue;

@@ -85,7 +85,7 @@ void group_query_attention(Site& site) {
                           "needs heads of a multiple of 8 elements, not {}", groups.size);
   site.require_for_kernel(query[0] >= 1 && query[1] >= 1, "needs at least one token");
   const Expr new_keys = match_key_and_value(site, query, groups);
-  expect_one(site, 6, "the total length");
+  require_single(site, 6, "the total length");
   const Scores scores{query[0], groups.heads, query[1], site.scalar(6)};
 
   const bool has_past = has_pair(site, 3, 4, "a past key and a past value");

@@ -119,7 +119,7 @@ void gather_block_quantized(Site& site) {
   output.append(table.slice(gathered + 1, rank));
   site.set_output(0, output);
   const Expr rows = table[gathered];
-  site.caution(indices_within(site, 1, -rows, rows - 1).holds,
+  site.caution(indices_within(site, 1, -rows, rows - 1),
                "needs indices within an axis of size {}, in ONNX Runtime 1.24.2", rows);
   if (is_floating(site.dtype(0))) return site.incomplete("has scales that are not checked");
 

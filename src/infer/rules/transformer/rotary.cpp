@@ -37,7 +37,7 @@ void fit_positions(Site& site, int input, const Tokens& tokens, Expr rows, Expr 
     site.require_for_kernel(tokens.length <= rows,
                             "needs no more tokens than the {} rows of its tables", rows);
   }
-  site.caution(indices_within(site, input, 0, rows - 1 - reach).holds,
+  site.caution(indices_within(site, input, 0, rows - 1 - reach),
                "needs positions within the {} rows of its tables, which ONNX Runtime 1.32 checks",
                rows);
 }
@@ -88,7 +88,7 @@ void rotary(Site& site) {
   // A single position is that of the first token, and the others follow it.
   const bool is_offset = site.shape(1, 0, 2).rank() < 2;
   if (is_offset) {
-    expect_one(site, 1, "a first position");
+    require_single(site, 1, "a first position");
   } else {
     expect(site, 1, {tokens.batch, tokens.length}, "the positions");
   }
