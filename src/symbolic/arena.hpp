@@ -63,6 +63,7 @@ struct Node {
   std::uint32_t weight = 1;  ///< nodes in the formula written out as a tree
   std::uint32_t count = 0;
   SymbolId only_symbol = no_symbol;  ///< or `several_symbols`
+  std::uint64_t symbol_mask = 0;     ///< bit `id % 64` for each symbol mentioned
   std::int64_t number = 0;
   const Expr* operand_data = nullptr;
   const std::int64_t* coefficient_data = nullptr;
@@ -111,6 +112,7 @@ class Arena {
   };
 
   bool summarise_operands(Node& node) const;
+  Expr append(const Node& node);
   void grow_table();
   template <class T>
   const T* keep(std::span<const T> items);

@@ -1,0 +1,127 @@
+// The atoms that choose between their operands: min, max, broadcast and select.
+#include "symbolic/choice.hpp"
+
+#include <algorithm>
+
+#include "symbolic/memo.hpp"
+#include "symbolic/polynomial.hpp"
+#include "symbolic/real.hpp"
+
+namespace dimwise::sym {
+namespace {
+
+constexpr std::size_t most_operands = 8;
+
+// min(min(a, b) + 1, c) is min(a + 1, b + 1, c), and likewise for a negated max.
+void flatten(Kind kind, Expr expr, Operands& operands) {
+  const Kind opposite = kind == Kind::min ? Kind::max : Kind::min;
+  const auto shifted = as_shifted_atom(expr);
+  if (shifted && shifted->node.kind == (shifted->sign > 0 ? kind : opposite) &&
+      shifted->node.count < most_operands) {
+    for (const Expr operand : shifted->node.operands()) operands.push_back(shifted->with(operand));
+  } else {
+    operands.push_back(expr);
+  }
+}
+
+Expr extreme(Kind kind, Expr a, Expr b) {
+  const auto wins = [kind](Expr x, Expr y) {
+    return x.is(y) || proves(kind == Kind::min ? x <= y : x >= y);
+  };
+  if (!is_integer(a) || !is_integer(b)) return Expr::unknown();
+  if (wins(a, b)) return a;
+  if (wins(b, a)) return b;
+  Operands candidates;
+  flatten(kind, a, candidates);
+  flatten(kind, b, candidates);
+  Operands kept;
+  for (const Expr candidate : candidates) {
+    if (std::ranges::any_of(kept, [&](Expr other) { return wins(other, candidate); })) continue;
+    const auto beaten =
+        std::ranges::remove_if(kept, [&](Expr old) { return wins(candidate, old); });
+    kept.resize(beaten.begin() - kept.begin());
+    kept.push_back(candidate);
+  }
+  if (kept.size() == 1) return kept[0];
+  std::ranges::sort(kept, {}, &Expr::handle);
+  return intern(kind, kept);
+}
+
+// Whether `whole` is 1 only if `part` is, by its very form.
+bool absorbs(Expr whole, Expr part) {
+  if (whole.is(part)) return true;
+  const Node node = node_of(whole);
+  return node.kind == Kind::broadcast &&
+         (absorbs(node.operands()[0], part) || absorbs(node.operands()[1], part));
+}
+
+// `a if a >= b else b` and its like.
+std::optional<Expr> as_extreme(Cond when, Expr yes, Expr no) {
+  if (when.is(yes >= no) || when.is(yes > no)) return max(yes, no);
+  if (when.is(yes <= no) || when.is(yes < no)) return min(yes, no);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Expr min(Expr a, Expr b) {
+  if (const auto x = a.value(), y = b.value(); x && y) return *x < *y ? a : b;
+  return memoised(Op::min, a.handle(), b.handle(), [&] { return extreme(Kind::min, a, b); });
+}
+
+Expr max(Expr a, Expr b) {
+  if (const auto x = a.value(), y = b.value(); x && y) return *x < *y ? b : a;
+  return memoised(Op::max, a.handle(), b.handle(), [&] { return extreme(Kind::max, a, b); });
+}
+
+Expr abs(Expr a) { return max(a, -a); }
+
+Expr broadcast(Expr a, Expr b) {
+  if (a.is(1)) return b;
+  if (a.is_inline() || b.is(1)) return a;
+  return memoised(Op::broadcast, a.handle(), b.handle(), [&] {
+    if (!is_integer(a)) return Expr::unknown();
+    if (absorbs(a, b) || proves(a != 1)) return a;
+    if (!is_integer(b)) return Expr::unknown();
+    if (proves(implies(a == 1, b == 1))) return a;
+    if (proves(a == 1 || a == b)) return b;
+    return intern(Kind::broadcast, {a, b});
+  });
+}
+
+Expr select(Cond when, Expr yes, Expr no) {
+  if (yes.is(no)) return yes;
+  const Truth truth = decide(when);
+  if (truth != Truth::unknown) return truth == Truth::yes ? yes : no;
+  if (!when.known() || !yes.known() || !no.known()) return Expr::unknown();
+  if (node_of(when).kind == Kind::non_zero) {
+    when = !when;
+    std::swap(yes, no);
+  }
+  if (is_real(yes) || is_real(no)) return intern(Kind::real_select, {as_operand(when), yes, no});
+  if (!yes.is_constant() || !no.is_constant()) {
+    if (const auto chosen = as_extreme(when, yes, no)) return *chosen;
+    // An arm that may divide by zero must stay behind its condition.
+    if (!node_of(no).may_fail && proves(implies(when, yes == no))) return no;
+    if (!node_of(yes).may_fail && proves(when || yes == no)) return yes;
+  }
+  return intern(Kind::select, {as_operand(when), yes, no});
+}
+
+std::optional<Choice> as_choice(Expr atom) {
+  const Node node = node_of(atom);
+  const auto operands = node.operands();
+  switch (node.kind) {
+    case Kind::select: return Choice{as_cond(operands[0]), operands[1], operands[2]};
+    case Kind::broadcast: return Choice{operands[0] == 1, operands[1], operands[0]};
+    case Kind::min:
+    case Kind::max: {
+      const Expr first = operands[0];
+      const Expr rest = node.count == 2 ? operands[1] : intern(node.kind, operands.subspan(1));
+      return Choice{node.kind == Kind::min ? first <= rest : first >= rest, first, rest};
+    }
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace dimwise::sym

@@ -1,0 +1,72 @@
+#include "symbolic/context.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "symbolic/facts.hpp"
+#include "symbolic/memo.hpp"
+
+namespace dimwise::sym {
+namespace {
+
+void collect_symbols(Expr expr, std::vector<SymbolId>& found) {
+  const Node node = node_of(expr);
+  if (node.has_one_symbol()) {
+    found.push_back(node.only_symbol);
+  } else {
+    for (const Expr operand : node.operands()) collect_symbols(operand, found);
+  }
+}
+
+}  // namespace
+
+Context::Context() : facts_(std::make_unique<Facts>()), memo_(std::make_unique<Memo>()) {}
+Context::~Context() = default;
+
+Context::Activation::Activation(Context& context) : previous_(std::exchange(active_, &context)) {}
+Context::Activation::~Activation() { active_ = previous_; }
+
+Expr Context::add_input_symbol(std::string name, Interval range) {
+  const Expr expr = arena_.intern_symbol(static_cast<SymbolId>(symbols_.size()), true);
+  symbols_.push_back({std::move(name), Origin::input, range,
+                      range.has_low() ? Expr(range.low) : Expr::unknown(),
+                      range.has_high() ? Expr(range.high) : Expr::unknown(), expr});
+  facts_->declare(range);
+  return expr;
+}
+
+Expr Context::add_bounded_symbol(std::string name, Origin origin, Expr low, Expr high) {
+  const Interval range{bounds(low).low, bounds(high).high};
+  const Expr expr = arena_.intern_symbol(static_cast<SymbolId>(symbols_.size()), false);
+  symbols_.push_back({std::move(name), origin, range, low, high, expr});
+  facts_->declare(range);
+  return expr;
+}
+
+bool Context::assume_magnitude(Expr x, std::int64_t limit) {
+  constexpr std::int64_t large_size = 2048;
+  const Cond within = simplify(x <= limit && x >= -limit);
+  if (within.is_true() || memo_->assumed.contains(within.handle())) return true;
+  if (!within.known() || depends_on_contents(within)) return false;
+  const Cond when_large = substitute(within, [&](SymbolId id) -> std::optional<Expr> {
+    const Interval range = facts_->symbol(id).range;
+    return std::max(range.low, std::min(range.high, large_size));
+  });
+  if (!when_large.is_true()) return false;
+  memo_->assumed.insert(within.handle());
+  exactness_.push_back(tidy(within));
+  return true;
+}
+
+bool depends_on_contents(Expr expr) { return !expr.is_inline() && node_of(expr).has_contents; }
+bool depends_on_contents(Cond cond) { return depends_on_contents(as_operand(cond)); }
+
+std::vector<SymbolId> symbols_in(Expr expr) {
+  std::vector<SymbolId> found;
+  collect_symbols(expr, found);
+  std::ranges::sort(found);
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  return found;
+}
+
+}  // namespace dimwise::sym

@@ -1,0 +1,100 @@
+// Caches that make repeated layers cheap, and the budget that keeps any one question cheap.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <unordered_set>
+#include <vector>
+
+#include "symbolic/context.hpp"
+
+namespace dimwise::sym {
+
+enum class Op : std::uint8_t {
+  none,
+  // Independent of the facts.
+  add,
+  subtract,
+  multiply,
+  non_negative,
+  zero,
+  negate,
+  all,
+  any,
+  // Valid for one version of the facts.
+  floor_div,
+  min,
+  max,
+  broadcast,
+  to_integer,
+  simplify,
+  simplify_cond,
+  restate,
+  tidy,
+  proves,
+};
+
+struct Memo {
+  struct Entry {
+    std::uint32_t a = 0;
+    std::uint32_t b = 0;
+    std::uint32_t version = 0;
+    std::uint32_t result = 0;
+    Op op = Op::none;
+  };
+  struct Bounds {
+    std::uint32_t version = 0;
+    Interval range;
+  };
+  static constexpr unsigned entry_bits = 12;
+
+  /// Direct-mapped: a collision only costs the work again.
+  std::array<Entry, std::size_t{1} << entry_bits> entries;
+  /// By arena index.
+  std::vector<Bounds> bounds;
+  std::unordered_set<std::uint32_t> assumed;
+
+  int depth = 0;
+  int steps_left = 0;
+  int open_cases = 0;
+};
+
+/// The cached result of `compute()`, an Expr or a Cond.
+template <class Compute>
+auto memoised(Op op, std::uint32_t a, std::uint32_t b, const Compute& compute) {
+  using Handle = decltype(compute());
+  const std::uint32_t version = op >= Op::floor_div ? facts_version() : 0;
+  const std::uint64_t key = (((std::uint64_t{a} << 32U) | b) * 0x9e3779b97f4a7c15U) +
+                            (std::uint64_t{version} * 32) + static_cast<std::uint64_t>(op);
+  Memo::Entry& entry =
+      Context::active().memo().entries[(key * 0xd6e8feb86659fd93U) >> (64 - Memo::entry_bits)];
+  if (entry.op == op && entry.a == a && entry.b == b && entry.version == version) {
+    return Handle::from_handle(entry.result);
+  }
+  const Handle result = compute();
+  entry = {a, b, version, result.handle(), op};
+  return result;
+}
+
+/// One step of proving, learning or simplifying. These call each other, and share a budget that
+/// the outermost step renews. Giving up is always sound.
+class Step {
+ public:
+  Step() : memo_(Context::active().memo()) {
+    if (memo_.depth++ == 0) memo_.steps_left = budget;
+    --memo_.steps_left;
+  }
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  ~Step() { --memo_.depth; }
+
+  [[nodiscard]] bool affordable() const { return memo_.steps_left > 0 && memo_.depth < deepest; }
+
+ private:
+  static constexpr int budget = 20000;
+  static constexpr int deepest = 120;
+
+  Memo& memo_;
+};
+
+}  // namespace dimwise::sym
