@@ -4,6 +4,7 @@ import faulthandler
 import multiprocessing
 import os
 import resource
+import signal
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -18,7 +19,9 @@ class WorkerLostError(Exception):
     """The call killed the worker or outlasted its time."""
 
 
-def _serve(connection: Connection, parent_end: Connection, spare_bytes: int) -> None:
+def _serve(
+    connection: Connection, parent_end: Connection, seconds: float, spare_bytes: int
+) -> None:
     parent_end.close()
     faulthandler.disable()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
@@ -31,6 +34,8 @@ def _serve(connection: Connection, parent_end: Connection, spare_bytes: int) -> 
             function, args, kwargs = connection.recv()
         except EOFError:
             return
+        # Processor time, unlike the clock's, does not depend on how busy the machine is.
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         try:
             connection.send((function(*args, **kwargs), None))
         except Exception as error:
@@ -41,7 +46,7 @@ def _serve(connection: Connection, parent_end: Connection, spare_bytes: int) -> 
 class Sandbox:
     """Calls module-level functions in a child process, and starts a new one when it is lost."""
 
-    def __init__(self, seconds: float = 20, spare_bytes: int = 1 << 29) -> None:
+    def __init__(self, seconds: float = 3, spare_bytes: int = 1 << 29) -> None:
         self._seconds = seconds
         self._spare_bytes = spare_bytes
         self._worker: tuple[BaseProcess, Connection] | None = None
@@ -62,30 +67,29 @@ class Sandbox:
         result: Result
         try:
             connection.send((function, args, kwargs))
-            if not connection.poll(self._seconds):
-                self.stop()
-                raise WorkerLostError("ONNX Runtime did not finish")
             result, error = connection.recv()
         except (EOFError, ConnectionError) as lost:
-            self.stop()
-            raise WorkerLostError("ONNX Runtime crashed") from lost
+            cause = "did not finish" if self.stop() == -signal.SIGPROF else "crashed"
+            raise WorkerLostError(f"ONNX Runtime {cause}") from lost
         if error is not None:
             raise error
         return result
 
-    def stop(self) -> None:
-        if self._worker is not None:
-            process, connection = self._worker
-            connection.close()
-            process.kill()
-            process.join()
-            self._worker = None
+    def stop(self) -> int | None:
+        """Returns the worker's exit code."""
+        if self._worker is None:
+            return None
+        (process, connection), self._worker = self._worker, None
+        connection.close()
+        process.kill()
+        process.join()
+        return process.exitcode
 
     def _connection(self) -> Connection:
         if self._worker is None:
             ours, theirs = multiprocessing.Pipe()
             process = multiprocessing.get_context("fork").Process(
-                target=_serve, args=(theirs, ours, self._spare_bytes), daemon=True
+                target=_serve, args=(theirs, ours, self._seconds, self._spare_bytes), daemon=True
             )
             process.start()
             theirs.close()
