@@ -1,0 +1,82 @@
+#include "infer/branches.hpp"
+
+#include <algorithm>
+
+#include "infer/formulas.hpp"
+#include "infer/join.hpp"
+#include "infer/site.hpp"
+
+namespace dimwise::infer {
+namespace {
+
+// The part of a guard that does not depend on contents; the guard implies it.
+Cond without_data(Cond guard) {
+  if (guard.known() && !mentions_data(sym::as_operand(guard))) return guard;
+  const sym::Node node = sym::node_of(guard);
+  Cond kept = true;
+  if (node.kind != sym::Kind::all) return kept;
+  for (const Expr part : node.operands()) kept = kept && without_data(sym::as_cond(part));
+  return kept;
+}
+
+void adopt(Site& site, Cond guard, const Demand& demand) {
+  Driver& driver = site.driver();
+  Ledger& ledger = driver.ledger();
+  const auto why = [&] { return demand.why; };
+  const Cond over_sizes = without_data(guard);
+  if (demand.kind == Demand::Kind::caution || !over_sizes.is(guard)) {
+    ledger.caution(sym::implies(over_sizes, demand.holds), demand.place, why);
+    if (demand.kind == Demand::Kind::caution) return;
+  }
+  if (ledger.demand(sym::implies(guard, demand.holds), demand.from_kernel, demand.place, why))
+    return;
+  ledger.report(Severity::error, shape_mismatch, demand.place, demand.why);
+  driver.remarks().failed = true;
+  throw RuleEnded{};
+}
+
+// What every branch demands is a condition, even if contents choose the branch.
+void adopt_common_demands(Site& site, std::span<Outcome> outcomes) {
+  if (outcomes.size() < 2 || !std::ranges::all_of(outcomes, &Outcome::can_succeed)) return;
+  for (const Demand& demand : outcomes.front().demands) {
+    const auto is_same = [&](const Demand& other) {
+      return other.kind == Demand::Kind::condition && other.holds.is(demand.holds);
+    };
+    if (std::ranges::all_of(outcomes, [&](const Outcome& outcome) {
+          return std::ranges::any_of(outcome.demands, is_same);
+        })) {
+      adopt(site, true, demand);
+    }
+  }
+}
+
+}  // namespace
+
+void adopt_demands(Site& site, const Outcome& outcome) {
+  if (!outcome.mismatch) {
+    for (const Demand& demand : outcome.demands) adopt(site, outcome.guard, demand);
+    return;
+  }
+  const Finding& mismatch = *outcome.mismatch;
+  adopt(site, outcome.guard,
+        {.holds = false,
+         .place = {mismatch.problem.node, mismatch.call},
+         .why = mismatch.problem.message});
+}
+
+void merge_branches(Site& site, std::span<Outcome> outcomes, sym::SymbolId first_local) {
+  adopt_common_demands(site, outcomes);
+  for (const Outcome& outcome : outcomes) adopt_demands(site, outcome);
+  if (std::ranges::none_of(outcomes, &Outcome::can_succeed))
+    site.fail("needs a branch that can run");
+  for (int i = 0; i < site.output_count(); ++i) {
+    std::vector<Alternative> cases;
+    for (Outcome& outcome : outcomes) {
+      if (!outcome.can_succeed() || sym::refutes(outcome.guard)) continue;
+      cases.push_back({outcome.guard, std::make_shared<const Value>(std::move(outcome.values[i]))});
+    }
+    if (site.has_output(i) && !cases.empty()) site.output(i) = join(site, cases, first_local);
+  }
+}
+
+}  // namespace dimwise::infer

@@ -1,0 +1,344 @@
+#include "infer/driver.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "infer/branches.hpp"
+#include "infer/formulas.hpp"
+#include "infer/inputs.hpp"
+#include "infer/site.hpp"
+
+namespace dimwise::infer {
+namespace {
+
+// Bodies run again for each guess at a loop's shapes, and functions for each call, so a small file
+// can ask for any amount of work.
+constexpr std::int64_t spare_node_visits = 2'000'000;
+constexpr std::int64_t visits_per_node = 16;
+constexpr int deepest_nesting = 100;
+
+/// Sets a variable until the end of the scope.
+template <class T>
+class Scoped {
+ public:
+  Scoped(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  ~Scoped() { variable_ = before_; }
+
+ private:
+  T& variable_;
+  T before_;
+};
+
+bool has_alternatives(const Value* value) {
+  return value != nullptr && value->extras && !value->extras->alternatives.empty();
+}
+
+std::uint32_t first_gap(std::span<Value* const> inputs) {
+  for (const Value* input : inputs) {
+    if (input != nullptr && input->gap != graph::none) return input->gap;
+  }
+  return graph::none;
+}
+
+}  // namespace
+
+Driver::Driver(const graph::Model& model, const Options& options, Inference& result)
+    : model_(model),
+      options_(options),
+      result_(result),
+      ledger_(result),
+      left_out_(model.functions.empty() ? 0 : model.values.size()),
+      nodes_left_(spare_node_visits +
+                  (visits_per_node * static_cast<std::int64_t>(model.nodes.size()))) {
+  bind_operators();
+}
+
+void Driver::bind_operators() {
+  std::vector<graph::Problem> problems;
+  const std::vector<bool> trusted = check_opsets(model_, problems);
+  for (graph::Problem& problem : problems) result_.findings.push_back({std::move(problem)});
+  for (std::size_t i = 0; i < model_.operators.size(); ++i) {
+    const graph::Operator& op = model_.operators[i];
+    Binding binding;
+    const auto custom = std::ranges::find_if(options_.rules, [&](const Options::CustomRule& rule) {
+      return rule.domain == op.domain && rule.name == op.name;
+    });
+    const Rule built_in = trusted[i] ? RuleTable::built_in().find(op.domain, op.name) : nullptr;
+    if (custom != options_.rules.end()) {
+      binding.rule = custom->rule;
+    } else if (built_in == nullptr && op.function != graph::none) {
+      binding.rule = [this, id = op.function](Site& site) { call_function(site, id); };
+    } else {
+      binding.schema = trusted[i] ? find_schema(op) : nullptr;
+      if (built_in != nullptr) binding.rule = built_in;
+      binding.is_reported = !trusted[i];
+    }
+    bindings_.push_back(std::move(binding));
+  }
+}
+
+void Driver::run_graph(graph::GraphId id) {
+  const Scoped deeper(depth_, depth_ + 1);
+  std::vector<Value> outputs;
+  std::vector<Value> copies;
+  for (const graph::NodeId node : model_.graphs[id].nodes) run_node(node, outputs, copies);
+}
+
+void Driver::run_node(graph::NodeId id, std::vector<Value>& outputs, std::vector<Value>& copies) {
+  const graph::Node& node = model_.nodes[id];
+  copies.clear();
+  copies.reserve(node.inputs.count);
+  Inputs inputs;
+  for (const graph::ValueId input : model_.inputs_of(node)) {
+    const bool is_absent = input == graph::none || (!frames_.empty() && left_out_[input]);
+    inputs.push_back(is_absent ? nullptr : current(result_.values[input], copies));
+  }
+  outputs.clear();
+  outputs.resize(node.outputs.count);
+  evaluate(id, inputs, outputs);
+  const auto output_ids = model_.outputs_of(node);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (output_ids[i] != graph::none) result_.values[output_ids[i]] = std::move(outputs[i]);
+  }
+}
+
+// Under a guard, what is learnt must not be written into values that outlive it.
+Value* Driver::current(Value& value, std::vector<Value>& copies) const {
+  if (value.version == sym::facts_version() || value.constant != graph::none) return &value;
+  Value& refreshed = open_attempts_ == 0 ? value : copies.emplace_back(value);
+  refresh(refreshed);
+  return &refreshed;
+}
+
+void Driver::evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs) {
+  Remarks remarks;
+  const Scoped running(remarks_, &remarks);
+  const std::uint32_t version = sym::facts_version();
+  run_rule(id, inputs, outputs);
+  const auto output_ids = model_.outputs_of(model_.nodes[id]);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (output_ids[i] == graph::none) continue;
+    finish_output(id, inputs, output_ids[i], outputs[i]);
+    outputs[i].version = version;
+  }
+}
+
+void Driver::run_rule(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs) {
+  const Binding& binding = bindings_[model_.nodes[id].op];
+  Site site(*this, id, inputs, outputs);
+  std::vector<graph::Problem> problems;
+  if (binding.schema != nullptr) {
+    remarks_->failed = !apply_schema(*binding.schema, model_, id, inputs, outputs, problems);
+    for (graph::Problem& problem : problems) {
+      ledger_.report(problem.severity, problem.code, place_of(id), std::move(problem.message));
+    }
+  }
+  try {
+    if (--nodes_left_ < 0 || depth_ > deepest_nesting) {
+      site.give_up("lies past the limit on nested and repeated bodies");
+    }
+    const auto* const split = std::ranges::find_if(inputs, has_alternatives);
+    if (remarks_->failed) throw RuleEnded{};
+    if (!binding.rule) {
+      run_without_rule(site);
+    } else if (split != inputs.end()) {
+      run_alternatives(site, inputs, split - inputs.begin());
+    } else {
+      binding.rule(site);
+    }
+  } catch (const RuleEnded&) {
+    ledger_.mark_incomplete();
+    if (!remarks_->failed) return;
+    remarks_->gap = ledger_.add_gap(place_of(id), "has an error");
+    for (Value& output : outputs) {
+      output = output.kind == TypeKind::tensor ? Value::unranked(output.dtype) : Value{};
+    }
+  }
+}
+
+void Driver::run_alternatives(Site& site, const Inputs& inputs, std::size_t which) {
+  const Ledger::Mark start = ledger_.mark();
+  std::vector<Outcome> outcomes;
+  for (const Alternative& alternative : inputs[which]->extras->alternatives) {
+    outcomes.push_back(attempt(alternative.when, [&] {
+      Value chosen = *alternative.value;
+      std::vector<Value> copies;
+      copies.reserve(inputs.size());
+      Inputs narrowed = inputs;
+      for (Value*& input : narrowed) {
+        if (input != nullptr) input = current(input == inputs[which] ? chosen : *input, copies);
+      }
+      std::vector<Value> outputs(site.output_count());
+      const Scoped deeper(depth_, depth_ + 1);
+      evaluate(site.id(), narrowed, outputs);
+      return outputs;
+    }));
+  }
+  // What the bodies hold now is true of the last alternative only.
+  visit_bodies(model_.nodes[site.id()], [this](graph::GraphId body) { forget_body(body); });
+  for (std::size_t i = start.calls; i < result_.calls.size(); ++i) result_.calls[i].values.clear();
+  merge_branches(site, outcomes, start.symbols);
+}
+
+void Driver::run_without_rule(Site& site) {
+  const graph::Node& node = model_.nodes[site.id()];
+  if (!std::exchange(bindings_[node.op].is_reported, true)) {
+    const std::string_view domain = site.domain().empty() ? "ai.onnx" : site.domain();
+    site.warn("no-rule", fmt::format("has no rule (domain {}): what it yields is taken from the "
+                                     "file's own claims, or is unknown",
+                                     domain));
+  }
+  site.incomplete("has no rule");
+  const auto output_ids = model_.outputs_of(node);
+  for (int i = 0; i < site.output_count(); ++i) {
+    if (output_ids[i] == graph::none) continue;
+    Value declared = declared_type_of(output_ids[i]);
+    declared.is_declared = true;
+    if (declared.kind != TypeKind::unknown) site.output(i) = std::move(declared);
+  }
+}
+
+Value Driver::declared_type_of(graph::ValueId id) const {
+  const graph::TypeId type = id == graph::none ? graph::none : model_.values[id].declared;
+  return type == graph::none ? Value{} : declared_value(model_, type, result_);
+}
+
+// Says why whatever is unknown about the value is so, or else names its contents.
+void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueId output,
+                           Value& value) {
+  if (value.shape.rank() > max_rank) {
+    value = Value::unranked(value.dtype);
+    remarks_->gap = ledger_.add_gap(place_of(id), "yields a tensor of too high a rank");
+  }
+  if (std::ranges::any_of(value.shape, mentions_data)) ledger_.mark_incomplete();
+  const bool is_known = value.is_fully_known();
+  if (is_known && !has_unnamed_contents(value)) {
+    value.gap = graph::none;
+    return;
+  }
+  if (value.gap == graph::none) value.gap = first_gap(inputs);
+  if (value.gap == graph::none && (!is_known || remarks_->is_blind)) value.gap = remarks_->gap;
+  if (is_known) {
+    if (value.gap == graph::none)
+      ledger_.name_contents(value, model_.values[output].name, place_of(id));
+    return;
+  }
+  if (!has_alternatives(&value)) ledger_.mark_incomplete();
+  if (value.gap == graph::none) {
+    value.gap =
+        ledger_.add_gap(place_of(id), "yields a size that no formula within the limits gives");
+  }
+}
+
+std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> inputs) {
+  const graph::Graph& body = model_.graphs[id];
+  for (std::size_t i = 0; i < std::min(inputs.size(), body.inputs.size()); ++i) {
+    Value& input = result_.values[body.inputs[i]];
+    input = inputs[i];
+    input.version = 0;
+    if (input.gap == graph::none) {
+      ledger_.name_contents(input, model_.values[body.inputs[i]].name, place_of(body.owner));
+    }
+  }
+  run_graph(id);
+  std::vector<Value> outputs;
+  for (const graph::ValueId output : body.outputs) {
+    outputs.push_back(output == graph::none ? Value{} : result_.values[output]);
+    load_elements(model_, outputs.back(), max_tracked_elements);
+    refresh(outputs.back());
+  }
+  return outputs;
+}
+
+Outcome Driver::attempt(Cond guard, const std::function<std::vector<Value>()>& work) {
+  Outcome outcome;
+  outcome.guard = guard;
+  const Ledger::Mark start = ledger_.mark();
+  const sym::FactScope scope;
+  const Scoped guarded(open_attempts_, open_attempts_ + 1);
+  outcome.is_impossible = sym::refutes(guard) || !sym::learn(guard);
+  if (outcome.is_impossible) return outcome;
+  outcome.values = work();
+  outcome.demands = ledger_.take_demands(start);
+  outcome.mismatch = ledger_.take_mismatch(start);
+  // The failure is modelled exactly, by ruling the guard out.
+  if (outcome.mismatch) result_.complete = start.complete;
+  return outcome;
+}
+
+void Driver::call_function(Site& site, graph::FunctionId id) {
+  if (std::ranges::count(frames_, id, &Frame::function) != 0) site.give_up("calls itself");
+  const graph::GraphId body = model_.functions[id].body;
+  const std::vector<graph::ValueId>& formals = model_.graphs[body].inputs;
+  if (std::cmp_greater(site.input_count(), formals.size()) ||
+      std::cmp_greater(site.output_count(), model_.graphs[body].outputs.size())) {
+    site.fail("needs no more inputs and outputs than its function has");
+  }
+  std::vector<Value> inputs(formals.size());
+  for (int i = 0; std::cmp_less(i, formals.size()); ++i) {
+    left_out_[formals[i]] = !site.has_input(i);
+    if (site.has_input(i)) inputs[i] = site.input(i);
+  }
+  const auto call = static_cast<std::uint32_t>(result_.calls.size());
+  result_.calls.push_back({place_of(site.id()), {}});
+  frames_.push_back({site.id(), id, call});
+  std::vector<Value> outputs = run_body(body, inputs);
+  frames_.pop_back();
+  for (int i = 0; i < site.output_count(); ++i) site.output(i) = std::move(outputs[i]);
+  if (options_.keep_calls) {
+    visit_body(body, [&](graph::ValueId value) {
+      result_.calls[call].values.emplace_back(value, result_.values[value]);
+    });
+  }
+  forget_body(body);
+}
+
+const graph::Attribute* Driver::find_attribute(const graph::Node& node,
+                                               std::string_view name) const {
+  const auto named = [](std::span<const graph::Attribute> attributes, std::string_view wanted) {
+    const auto found = std::ranges::find(attributes, wanted, &graph::Attribute::name);
+    return found == attributes.end() ? nullptr : &*found;
+  };
+  const graph::Attribute* found = named(model_.attributes_of(node), name);
+  // If no caller supplies a value, the outermost default on the way does.
+  const graph::Attribute* fallback = nullptr;
+  for (std::size_t level = frames_.size(); found != nullptr && found->is_reference;) {
+    if (level-- == 0) return fallback;
+    const Frame& frame = frames_[level];
+    const graph::Slice defaults = model_.functions[frame.function].defaults;
+    const auto* const own = named(graph::Model::view(model_.attributes, defaults), found->text);
+    if (own != nullptr) fallback = own;
+    found = named(model_.attributes_of(model_.nodes[frame.caller]), found->text);
+  }
+  return found != nullptr ? found : fallback;
+}
+
+void Driver::forget_body(graph::GraphId id) {
+  visit_body(id, [this](graph::ValueId value) { result_.values[value] = {}; });
+}
+
+void Driver::visit_body(graph::GraphId id, const std::function<void(graph::ValueId)>& visit) const {
+  const graph::Graph& body = model_.graphs[id];
+  for (const graph::ValueId input : body.inputs) {
+    if (model_.values[input].initializer == graph::none) visit(input);
+  }
+  for (const graph::NodeId node : body.nodes) {
+    for (const graph::ValueId output : model_.outputs_of(model_.nodes[node])) {
+      if (output != graph::none) visit(output);
+    }
+    visit_bodies(model_.nodes[node], [&](graph::GraphId inner) { visit_body(inner, visit); });
+  }
+}
+
+void Driver::visit_bodies(const graph::Node& node,
+                          const std::function<void(graph::GraphId)>& visit) const {
+  for (const graph::Attribute& attribute : model_.attributes_of(node)) {
+    if (attribute.kind == graph::AttributeKind::graph && !attribute.is_reference) {
+      visit(static_cast<graph::GraphId>(attribute.integer));
+    }
+  }
+}
+
+}  // namespace dimwise::infer

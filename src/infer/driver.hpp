@@ -1,0 +1,108 @@
+// Walks graphs node by node, and gives each node to its rule.
+#pragma once
+
+#include <forward_list>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "infer/inference.hpp"
+#include "infer/ledger.hpp"
+#include "infer/rule_table.hpp"
+#include "infer/schema.hpp"
+
+namespace dimwise::infer {
+
+/// Thrown to end a rule early, once the reason is on record.
+struct RuleEnded {};
+
+/// What the rule that is running has said besides its outputs.
+struct Remarks {
+  std::uint32_t gap = graph::none;
+  bool failed = false;
+  /// It read elements that are unknown through a gap, not because they are contents.
+  bool is_blind = false;
+  Value unused_output;
+  std::forward_list<Elements> unknown_elements;
+};
+
+/// What came of running something under a guard. Its demands are not yet on record.
+struct Outcome {
+  Cond guard;
+  /// The facts rule the guard out, so nothing ran.
+  bool is_impossible = false;
+  std::optional<Finding> mismatch;
+  std::vector<Demand> demands;
+  std::vector<Value> values;
+
+  [[nodiscard]] bool can_succeed() const { return !is_impossible && !mismatch; }
+};
+
+class Driver {
+ public:
+  Driver(const graph::Model& model, const Options& options, Inference& result);
+
+  void run_graph(graph::GraphId id);
+  /// Runs a body on these inputs, and gives its outputs.
+  std::vector<Value> run_body(graph::GraphId id, std::span<const Value> inputs);
+  /// Makes the values of a body unknown again, those of the bodies within it too.
+  void forget_body(graph::GraphId id);
+
+  /// Runs `work` with the guard as a fact.
+  Outcome attempt(Cond guard, const std::function<std::vector<Value>()>& work);
+
+  /// The attribute, or the one it refers to in the calls that led here. Null if there is none.
+  [[nodiscard]] const graph::Attribute* find_attribute(const graph::Node& node,
+                                                       std::string_view name) const;
+
+  [[nodiscard]] const graph::Model& model() const { return model_; }
+  [[nodiscard]] Ledger& ledger() { return ledger_; }
+  [[nodiscard]] Remarks& remarks() { return *remarks_; }
+  [[nodiscard]] Place place_of(graph::NodeId node) const {
+    return {node, frames_.empty() ? graph::none : frames_.back().call};
+  }
+  [[nodiscard]] Value declared_type_of(graph::ValueId id) const;
+
+ private:
+  struct Binding {
+    const Schema* schema = nullptr;
+    std::function<void(Site&)> rule;
+    bool is_reported = false;
+  };
+  struct Frame {
+    graph::NodeId caller;
+    graph::FunctionId function;
+    std::uint32_t call;
+  };
+  using Inputs = SmallVector<Value*, 8>;
+
+  void bind_operators();
+  void run_node(graph::NodeId id, std::vector<Value>& outputs, std::vector<Value>& copies);
+  Value* current(Value& value, std::vector<Value>& copies) const;
+  void evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs);
+  void run_rule(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs);
+  void run_alternatives(Site& site, const Inputs& inputs, std::size_t which);
+  void run_without_rule(Site& site);
+  void finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueId output, Value& value);
+  void call_function(Site& site, graph::FunctionId id);
+  void visit_body(graph::GraphId id, const std::function<void(graph::ValueId)>& visit) const;
+  void visit_bodies(const graph::Node& node,
+                    const std::function<void(graph::GraphId)>& visit) const;
+
+  const graph::Model& model_;
+  const Options& options_;
+  Inference& result_;
+  Ledger ledger_;
+  std::vector<Binding> bindings_;
+  std::vector<Frame> frames_;
+  /// By ValueId: a function's input that the current call leaves out.
+  std::vector<bool> left_out_;
+  Remarks* remarks_ = nullptr;
+  int open_attempts_ = 0;
+  int depth_ = 0;
+  std::int64_t nodes_left_;
+};
+
+}  // namespace dimwise::infer

@@ -1,0 +1,31 @@
+// Changing all the formulas in a Value at once.
+#pragma once
+
+#include <functional>
+
+#include "infer/value.hpp"
+#include "symbolic/context.hpp"
+
+namespace dimwise::infer {
+
+/// Applies `change` to every formula in the value, nested ones and guards (`as_operand`) included.
+void change_formulas(Value& value, const std::function<Expr(Expr)>& change);
+
+/// Simplifies the value under the current facts, and drops the alternatives that they rule out.
+void refresh(Value& value);
+
+/// The formula with one symbol replaced.
+Expr with_symbol(Expr expr, Expr symbol, Expr replacement);
+
+/// Whether it mentions this symbol.
+bool mentions(Expr expr, Expr symbol);
+/// Whether it mentions a symbol made when the context already had `count` of them.
+bool mentions_newer(Expr expr, sym::SymbolId count);
+/// Whether it mentions a symbol that stands for contents, as opposed to a loop's counter.
+bool mentions_data(Expr expr);
+
+/// Loads a constant's elements into the value, if it has at most `most`. False if it cannot.
+bool load_elements(const graph::Model& model, Value& value, std::int64_t most);
+Value constant_value(const graph::Model& model, graph::TensorId id);
+
+}  // namespace dimwise::infer

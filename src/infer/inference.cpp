@@ -1,0 +1,77 @@
+#include "infer/inference.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "infer/driver.hpp"
+#include "infer/formulas.hpp"
+#include "infer/inputs.hpp"
+
+namespace dimwise::infer {
+namespace {
+
+void fill_constants(const graph::Model& model, Inference& result) {
+  result.values.resize(model.values.size());
+  for (const graph::Graph& graph : model.graphs) {
+    for (const graph::ValueId id : graph.initializers) {
+      result.values[id] = constant_value(model, model.values[id].initializer);
+    }
+  }
+}
+
+// A later condition can settle an earlier value, so all are simplified once more at the end.
+void apply_all_facts(Value& value) {
+  if (value.constant != graph::none) return;
+  if (value.version != sym::facts_version()) refresh(value);
+  change_formulas(value, [](Expr expr) { return sym::tidy(expr); });
+}
+
+// Only here, at the top, is it known which cautions can be stated over input sizes.
+void settle_demands(Inference& result) {
+  std::unordered_set<std::uint32_t> cautions;
+  std::erase_if(result.demands, [&](Demand& demand) {
+    if (demand.kind != Demand::Kind::condition) result.complete = false;
+    if (demand.kind != Demand::Kind::caution) return false;
+    return sym::depends_on_contents(demand.holds) || !cautions.insert(demand.holds.handle()).second;
+  });
+}
+
+void run(const graph::Model& model, const Options& options, Inference& result) {
+  Driver driver(model, options, result);
+  const std::vector<graph::ValueId>& input_ids = model.graphs[graph::main_graph].inputs;
+  std::vector<Value> inputs;
+  for (const graph::ValueId id : input_ids) {
+    inputs.push_back(result.values[id]);
+    if (!inputs.back().is_fully_known()) result.complete = false;
+    driver.ledger().name_contents(result.values[id], model.values[id].name, {});
+  }
+
+  const sym::FactScope conditions;
+  driver.run_graph(graph::main_graph);
+  std::ranges::for_each(result.values, apply_all_facts);
+  for (Call& call : result.calls) {
+    for (auto& [id, value] : call.values) apply_all_facts(value);
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    result.values[input_ids[i]] = std::move(inputs[i]);
+  check_declarations(model, result);
+}
+
+}  // namespace
+
+Inference infer(const graph::Model& model, const Options& options) {
+  Inference result;
+  result.algebra = std::make_unique<sym::Context>();
+  const sym::Context::Activation active(*result.algebra);
+  for (const graph::Problem& problem : model.problems) result.findings.push_back({problem});
+  fill_constants(model, result);
+  bind_inputs(model, options, result);
+  run(model, options, result);
+  settle_demands(result);
+  result.symbol_places.resize(result.algebra->symbols().size());
+  const auto is_error = [](const Finding& one) { return one.problem.severity == Severity::error; };
+  if (std::ranges::any_of(result.findings, is_error)) result.complete = false;
+  return result;
+}
+
+}  // namespace dimwise::infer

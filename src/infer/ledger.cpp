@@ -1,0 +1,151 @@
+#include "infer/ledger.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+namespace dimwise::infer {
+namespace {
+
+constexpr std::int64_t most_named_elements = 8;
+
+// The last part of a value's name as an identifier: "/rpn/ReduceMin_output_0" gives "ReduceMin".
+std::string short_identifier(std::string_view name) {
+  constexpr std::size_t longest = 20;
+  name = name.substr(name.find_last_of('/') + 1);
+  name = name.substr(0, std::min(name.find("_output_"), longest));
+  std::string identifier;
+  for (const char letter : name) {
+    identifier += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
+  }
+  const bool starts_well =
+      !identifier.empty() && std::isalpha(static_cast<unsigned char>(identifier[0])) != 0;
+  return starts_well ? identifier : "v" + identifier;
+}
+
+ElementRange range_of_type(DType dtype) {
+  if (dtype == DType::boolean) return {0, 1, false, {}};
+  const bool is_signed = is_signed_integer(dtype);
+  if (dtype_bits(dtype) == 64) return {is_signed ? Expr::unknown() : Expr(0), {}, false, {}};
+  const std::int64_t count = std::int64_t{1} << dtype_bits(dtype);
+  const std::int64_t low = is_signed ? -count / 2 : 0;
+  return {low, low + count - 1, false, {}};
+}
+
+bool is_consistent(Cond fact) {
+  const sym::FactScope trial;
+  return sym::learn(fact);
+}
+
+}  // namespace
+
+bool Ledger::demand(Cond holds, bool from_kernel, Place place,
+                    const std::function<std::string()>& why) {
+  const Cond simple = sym::simplify(holds);
+  if (simple.is_true()) return true;
+  if (!simple.known()) {
+    mark_incomplete();
+    return true;
+  }
+  if (simple.is_false() || !is_consistent(holds && simple)) return false;
+  const bool on_contents = sym::depends_on_contents(simple);
+  result_.demands.push_back({sym::tidy(simple),
+                             on_contents ? Demand::Kind::contents : Demand::Kind::condition,
+                             from_kernel, place, why()});
+  // The original may be an equation that the simplified form no longer shows.
+  sym::learn(holds);
+  sym::learn(simple);
+  return true;
+}
+
+void Ledger::caution(Cond holds, Place place, const std::function<std::string()>& why) {
+  holds = sym::tidy(sym::simplify(holds));
+  if (holds.is_true()) return;
+  if (!holds.known()) {
+    mark_incomplete();
+    return;
+  }
+  result_.demands.push_back({holds, Demand::Kind::caution, false, place, why()});
+}
+
+std::uint32_t Ledger::add_gap(Place place, std::string_view reason) {
+  result_.gaps.push_back({place, std::string(reason)});
+  return static_cast<std::uint32_t>(result_.gaps.size() - 1);
+}
+
+void Ledger::report(Severity severity, std::string_view code, Place place, std::string message) {
+  result_.findings.push_back({{severity, code, place.node, std::move(message)}, place.call});
+}
+
+std::string Ledger::unused_name(std::string_view hint) {
+  const std::vector<sym::Symbol>& symbols = result_.algebra->symbols();
+  for (; names_seen_ < symbols.size(); ++names_seen_) names_.insert(symbols[names_seen_].name);
+  std::string name(hint);
+  int& count = name_counts_[name];
+  while (names_.contains(name)) name = std::string(hint) + "_" + std::to_string(++count + 1);
+  return name;
+}
+
+Expr Ledger::add_symbol(std::string_view hint, sym::Origin origin, Expr low, Expr high,
+                        Place place) {
+  const Expr symbol = result_.algebra->add_bounded_symbol(unused_name(hint), origin, sym::tidy(low),
+                                                          sym::tidy(high));
+  result_.symbol_places.resize(result_.algebra->symbols().size());
+  result_.symbol_places.back() = place;
+  return symbol;
+}
+
+bool has_unnamed_contents(const Value& value) {
+  if (!value.has_rank || value.constant != graph::none) return false;
+  if (!is_integer(value.dtype) && value.dtype != DType::boolean) return false;
+  if (value.has_elements && std::ranges::all_of(value.elements, &Expr::known)) return false;
+  if (!std::ranges::all_of(value.shape, &Expr::is_inline)) return false;
+  return value.shape.count().value().value_or(detail::int64_max) <= most_named_elements;
+}
+
+void Ledger::name_contents(Value& value, std::string_view name, Place place) {
+  if (!has_unnamed_contents(value)) return;
+  if (!value.has_elements) value.set_elements(Elements(*value.shape.count().value()));
+  const ElementRange widest = range_of_type(value.dtype);
+  const Expr low = value.range.low.known() ? value.range.low : widest.low;
+  const Expr high = value.range.high.known() ? value.range.high : widest.high;
+  const std::string stem = short_identifier(name) + "_";
+  for (std::size_t i = 0; i < value.elements.size(); ++i) {
+    if (value.elements[i].known()) continue;
+    const std::string hint = stem + (value.elements.size() == 1 ? "value" : std::to_string(i));
+    value.elements[i] = low.is(high) ? low : add_symbol(hint, sym::Origin::data, low, high, place);
+  }
+}
+
+Ledger::Mark Ledger::mark() const {
+  return {result_.demands.size(), result_.findings.size(), result_.calls.size(),
+          static_cast<sym::SymbolId>(result_.algebra->symbols().size()), result_.complete};
+}
+
+std::vector<Demand> Ledger::take_demands(const Mark& since) {
+  const auto first = result_.demands.begin() + static_cast<std::ptrdiff_t>(since.demands);
+  std::vector<Demand> taken(std::make_move_iterator(first),
+                            std::make_move_iterator(result_.demands.end()));
+  result_.demands.resize(since.demands);
+  return taken;
+}
+
+std::optional<Finding> Ledger::take_mismatch(const Mark& since) {
+  std::vector<Finding>& findings = result_.findings;
+  const auto is_mismatch = [](const Finding& one) { return one.problem.code == shape_mismatch; };
+  const auto first = std::find_if(findings.begin() + static_cast<std::ptrdiff_t>(since.findings),
+                                  findings.end(), is_mismatch);
+  if (first == findings.end()) return std::nullopt;
+  Finding taken = *first;
+  findings.erase(std::remove_if(first, findings.end(), is_mismatch), findings.end());
+  return taken;
+}
+
+void Ledger::discard(const Mark& since) {
+  result_.demands.resize(since.demands);
+  result_.findings.resize(since.findings);
+  // Gaps and symbols may still name these calls, so only their values go.
+  for (std::size_t i = since.calls; i < result_.calls.size(); ++i) result_.calls[i].values.clear();
+  result_.complete = since.complete;
+}
+
+}  // namespace dimwise::infer

@@ -1,0 +1,66 @@
+// Keeps the record of a pass: demands, gaps, findings, and the symbols made for contents.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "infer/inference.hpp"
+
+namespace dimwise::infer {
+
+/// The code of an error that only a run meets. In a branch it means that the branch is not taken.
+inline constexpr std::string_view shape_mismatch = "shape-mismatch";
+
+class Ledger {
+ public:
+  /// A point in the record, to return to or to take what followed.
+  struct Mark {
+    std::size_t demands;
+    std::size_t findings;
+    std::size_t calls;
+    sym::SymbolId symbols;
+    bool complete;
+  };
+
+  explicit Ledger(Inference& result) : result_(result) {}
+
+  /// Proves the demand, or records it and learns from it. False if it is refuted.
+  /// `why` is called only for a demand that is recorded.
+  bool demand(Cond holds, bool from_kernel, Place place, const std::function<std::string()>& why);
+  void caution(Cond holds, Place place, const std::function<std::string()>& why);
+
+  /// Records why something is unknown, and gives the index for `Value::gap`.
+  std::uint32_t add_gap(Place place, std::string_view reason);
+  void mark_incomplete() { result_.complete = false; }
+  void report(Severity severity, std::string_view code, Place place, std::string message);
+
+  /// A new symbol with a name of its own, made from `hint`.
+  Expr add_symbol(std::string_view hint, sym::Origin origin, Expr low, Expr high, Place place);
+  /// Gives each unknown element of a small integer tensor a symbol, so that all its readers agree.
+  void name_contents(Value& value, std::string_view name, Place place);
+
+  [[nodiscard]] Mark mark() const;
+  /// Removes and gives the demands recorded since the mark.
+  std::vector<Demand> take_demands(const Mark& since);
+  /// Removes the shape mismatches found since the mark, and gives the first.
+  std::optional<Finding> take_mismatch(const Mark& since);
+  void discard(const Mark& since);
+
+ private:
+  std::string unused_name(std::string_view hint);
+
+  Inference& result_;
+  std::unordered_set<std::string> names_;
+  std::unordered_map<std::string, int> name_counts_;
+  std::size_t names_seen_ = 0;
+};
+
+/// A tensor of integers or bools that is small enough for `Ledger::name_contents`, and has
+/// elements that are not known.
+bool has_unnamed_contents(const Value& value);
+
+}  // namespace dimwise::infer

@@ -1,0 +1,242 @@
+// Sequences and optionals.
+#include <algorithm>
+#include <utility>
+
+#include "infer/containers.hpp"
+#include "infer/formulas.hpp"
+#include "infer/join.hpp"
+#include "infer/rules/control/control.hpp"
+
+namespace dimwise::infer {
+namespace {
+
+constexpr TypeKind sequence = TypeKind::sequence;
+
+Expr new_position(Site& site) { return add_counter(site, "item", Expr::unknown()); }
+
+// Input `i` as an index from the front, where there are `places` to choose from.
+Expr index_from(Site& site, int i, Expr length, Expr places) {
+  const Expr index = site.scalar(i);
+  site.require(index >= -length && index < places, "needs its position to lie within the sequence");
+  return sym::select(index >= 0, index, index + length);
+}
+
+Cond over_sizes(Cond cond) { return mentions_data(sym::as_operand(cond)) ? Cond::unknown() : cond; }
+
+void sequence_empty(Site& site) {
+  site.output(0) = container_of(sequence, site.dtype("dtype", DType::float32), {});
+}
+
+void sequence_construct(Site& site) {
+  std::vector<Value> items;
+  items.reserve(site.input_count());
+  for (int i = 0; i < site.input_count(); ++i) items.push_back(site.input(i));
+  site.output(0) = container_of(sequence, site.dtype(0), std::move(items));
+}
+
+void sequence_length(Site& site) {
+  site.set_output(0, DType::int64, {}).set_elements({length_of(site.input(0))});
+}
+
+void sequence_at(Site& site) {
+  const Expr length = length_of(site.input(0));
+  const Expr index = index_from(site, 1, length, length);
+  Value item = item_at(site.input(0), mentions_data(index) ? Expr::unknown() : index);
+  if (site.input(0).is_fully_known()) {
+    for (Expr& size : item.shape) {
+      if (!size.known()) size = site.data_size("item_size", 0, Expr::unknown());
+    }
+  }
+  if (!item.is_fully_known()) site.incomplete("takes an item from a sequence of differing shapes");
+  site.output(0) = std::move(item);
+}
+
+void sequence_insert(Site& site) {
+  const Value& before = site.input(0);
+  const Value& added = site.input(1);
+  const Expr length = length_of(before);
+  const Expr index = site.has_input(2) ? index_from(site, 2, length, length + 1) : length;
+  if (lists_items(before) && (index.is_constant() || length.is(0))) {
+    std::vector<Value> items = before.extras->items;
+    items.insert(items.begin() + index.value().value_or(0), added);
+    site.output(0) = container_of(sequence, added.dtype, std::move(items));
+    return;
+  }
+  const Expr position = new_position(site);
+  const Expr old_position = index.is(length)
+                                ? position
+                                : sym::select(over_sizes(position < index), position, position - 1);
+  site.output(0) = container_of(
+      sequence, length + 1,
+      either(over_sizes(position == index), added, item_at(before, old_position)), position);
+}
+
+void sequence_erase(Site& site) {
+  const Value& before = site.input(0);
+  const Expr length = length_of(before);
+  site.require(length >= 1, "needs an item to erase");
+  const Expr index = site.has_input(1) ? index_from(site, 1, length, length) : length - 1;
+  if (lists_items(before) && index.is_constant()) {
+    std::vector<Value> items = before.extras->items;
+    items.erase(items.begin() + *index.value());
+    site.output(0) = container_of(sequence, before.dtype, std::move(items));
+    return;
+  }
+  const Expr position = new_position(site);
+  const Expr old_position = index.is(length - 1)
+                                ? position
+                                : sym::select(over_sizes(position < index), position, position + 1);
+  site.output(0) = container_of(sequence, length - 1, item_at(before, old_position), position);
+}
+
+void split_to_sequence(Site& site) {
+  const Shape& whole = site.shape(0, 1, max_rank);
+  const int axis = site.axis("axis", 0, whole.rank());
+  const bool keeps_axis = site.flag("keepdims", true);
+  const auto piece = [&](Expr size) {
+    Shape shape = whole;
+    shape[axis] = size;
+    return Value::tensor(site.dtype(0), std::move(shape));
+  };
+  if (site.has_input(1) && !site.shape(1, 0, 1).empty()) {
+    if (!site.shape(1)[0].is_constant()) {
+      site.incomplete("splits by a list of sizes whose length varies");
+      site.output(0) = container_of(sequence, site.shape(1)[0], piece(Expr::unknown()));
+      return;
+    }
+    std::vector<Value> items;
+    Expr total = 0;
+    for (const Expr size : site.elements(1)) {
+      site.require(size >= 0, "needs sizes that are not negative");
+      total += size;
+      items.push_back(piece(size));
+    }
+    site.require(total == whole[axis], "needs its sizes to add up to axis {}", axis);
+    site.output(0) = container_of(sequence, site.dtype(0), std::move(items));
+    return;
+  }
+  const Expr step = site.has_input(1) ? site.scalar(1) : Expr(1);
+  site.require(step >= 1, "needs a positive size to split by");
+  const Expr position = new_position(site);
+  Value item = piece(step.is(1) ? step : sym::min(step, whole[axis] - step * position));
+  if (!keeps_axis && (!site.has_input(1) || step.is(1))) {
+    site.differs_from_specification(
+        site.has_input(1),
+        "drops the split axis, as ONNX Runtime does, though a size to split by is given");
+    item.shape.erase(item.shape.begin() + axis);
+  } else if (!keeps_axis && !sym::proves(step != 1)) {
+    item = Value::unranked(site.dtype(0));
+    site.incomplete("drops the split axis only if it splits by 1");
+  }
+  site.output(0) =
+      container_of(sequence, sym::ceil_div(whole[axis], step), std::move(item), position);
+}
+
+// The sum of a size over all items, if all but the last have the same.
+Expr total_size(const Value& items, Expr size) {
+  const Expr position = items.extras->position;
+  const Expr length = length_of(items);
+  if (!mentions(size, position)) return size * length;
+  const Expr first = with_symbol(size, position, 0);
+  const Expr last = with_symbol(size, position, length - 1);
+  if (const Expr slope = slope_in(size, position); slope.known()) {
+    return sym::floor_div((first + last) * length, 2);
+  }
+  if (!sym::proves(position >= length - 1 || size == first)) return Expr::unknown();
+  const sym::FactScope several;
+  const Expr usual = sym::learn(length >= 2) ? sym::tidy(sym::simplify(first)) : first;
+  return usual * (length - 1) + last;
+}
+
+void concat_from_sequence(Site& site) {
+  const Value& items = site.input(0);
+  const Expr length = length_of(items);
+  site.output(0) = Value::unranked(items.dtype);
+  site.require(length >= 1, "needs at least one item");
+  const bool stacks = site.flag("new_axis");
+  const Value first = item_at(items, 0);
+  if (!first.has_rank) site.give_up("needs the rank of the items");
+  Shape joined = first.shape;
+  const int axis = site.wrap_axis(site.integer("axis"), joined.rank() + (stacks ? 1 : 0));
+  const auto join_with = [&](const Value& next) {
+    if (!next.has_rank) site.give_up("needs the rank of the items");
+    site.require(next.shape.rank() == joined.rank(), "needs its items to have one rank");
+    for (int i = 0; i < joined.rank(); ++i) {
+      if (!stacks && i == axis) continue;
+      joined[i] = site.agree(joined[i], next.shape[i], "needs its items to agree on axis {}", i);
+    }
+  };
+  if (lists_items(items)) {
+    for (const Value& next : std::span(items.extras->items).subspan(1)) {
+      join_with(next);
+      if (!stacks) joined[axis] += next.shape[axis];
+    }
+  } else {
+    join_with(item_at(items, length - 1));
+    const Shape& any = items.extras->item->shape;
+    for (int i = 0; i < joined.rank(); ++i) {
+      const Expr position = items.extras->position;
+      if (!stacks && i == axis) {
+        joined[i] = total_size(items, any[i]);
+      } else if (mentions(any[i], position) &&
+                 !sym::proves(position >= length || any[i] == joined[i])) {
+        site.incomplete("joins items of which only the first and the last are compared");
+      }
+    }
+  }
+  if (stacks) joined.insert(joined.begin() + axis, length);
+  site.set_output(0, first.dtype, std::move(joined));
+}
+
+void optional(Site& site) {
+  if (site.has_input(0)) {
+    site.output(0) = container_of(TypeKind::optional, 1, site.input(0));
+    return;
+  }
+  const graph::Attribute* const type = site.attribute("type");
+  if (type == nullptr || type->kind != graph::AttributeKind::type)
+    site.fail("needs an input or a type");
+  const graph::DeclaredType& declared = site.model().types[type->integer];
+  site.output(0) =
+      container_of(TypeKind::optional, 0,
+                   declared.kind == TypeKind::tensor ? Value::unranked(declared.dtype) : Value{});
+}
+
+// From opset 18 both of these also take a plain value.
+void optional_has_element(Site& site) {
+  Expr is_full = 0;
+  if (site.has_input(0)) {
+    const TypeKind kind = site.input(0).kind;
+    is_full = kind == TypeKind::optional || kind == TypeKind::unknown ? length_of(site.input(0))
+                                                                      : Expr(1);
+  }
+  site.set_output(0, DType::boolean, {}).set_elements({is_full});
+}
+
+void optional_get_element(Site& site) {
+  const Value& input = site.input(0);
+  if (input.kind != TypeKind::optional) {
+    site.output(0) = input;
+    return;
+  }
+  site.require(length_of(input) == 1, "needs an optional that is not empty");
+  site.output(0) = item_at(input, 0);
+}
+
+}  // namespace
+
+void add_sequence_rules(RuleTable& table) {
+  table.add(domain::onnx, "SequenceEmpty", sequence_empty);
+  table.add(domain::onnx, "SequenceConstruct", sequence_construct);
+  table.add(domain::onnx, "SequenceLength", sequence_length);
+  table.add(domain::onnx, "SequenceAt", sequence_at);
+  table.add(domain::onnx, "SequenceInsert", sequence_insert);
+  table.add(domain::onnx, "SequenceErase", sequence_erase);
+  table.add(domain::onnx, "SplitToSequence", split_to_sequence);
+  table.add(domain::onnx, "ConcatFromSequence", concat_from_sequence);
+  table.add(domain::onnx, "Optional", optional);
+  table.add(domain::onnx, "OptionalHasElement", optional_has_element);
+  table.add(domain::onnx, "OptionalGetElement", optional_get_element);
+}
+
+}  // namespace dimwise::infer
