@@ -9,10 +9,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import onnx
 import onnxruntime
-from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
+
+import onnx
+from onnx import helper
 
 TARGET = Path(__file__).resolve().parents[1] / "src/infer/schema_tables.inc"
 OLDEST_OPSET = 7
