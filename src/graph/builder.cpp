@@ -158,10 +158,29 @@ void Builder::open_node() {
   model_.graphs[graph_].nodes.push_back(node_);
 }
 
+// Whether ONNX Runtime also refuses the name of an outer node's output depends on the order in
+// which it happens to visit the nodes; there the inner value simply hides the outer one.
+void Builder::check_shadowing(std::string_view name) {
+  for (GraphId scope = model_.graphs[graph_].parent; scope != none;
+       scope = model_.graphs[scope].parent) {
+    const ValueId outer = names_.find(scope, name);
+    if (outer == none) continue;
+    const Value& value = model_.values[outer];
+    if (!value.is_input && value.initializer == none) continue;
+    report(
+        Severity::error, "produced-twice", node_,
+        fmt::format("produces '{}', which {} of an outer graph", name, origin_of(model_, value)));
+    return;
+  }
+}
+
 ValueId Builder::define_output(std::string_view name) {
   const auto [id, earlier] = define(name);
   model_.values[id].producer = node_;
-  if (earlier == none) return id;
+  if (earlier == none) {
+    check_shadowing(name);
+    return id;
+  }
   if (model_.values[earlier].producer == node_) {
     report(Severity::error, "repeated-output", node_,
            fmt::format("lists the output '{}' twice", name));

@@ -104,6 +104,7 @@ class Builder {
   OperatorId intern_operator(OperatorKey key);
   /// The new value, and the one that already had this name, if any.
   std::pair<ValueId, ValueId> define(std::string_view name);
+  void check_shadowing(std::string_view name);
   ValueId define_output(std::string_view name);
   /// Looks outwards from the open graph. A name that nothing produces is reported once.
   ValueId resolve(std::string_view name, NodeId reader);

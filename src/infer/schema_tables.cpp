@@ -33,6 +33,8 @@ std::span<const AttributeSpec> Schema::attributes() const {
   return rows_of(attribute_specs, attribute_rows);
 }
 
+std::span<const Schema> all_schemas() { return schemas; }
+
 const Domain* find_domain(std::string_view name) {
   for (const Domain& domain : domains) {
     if (domain.name.is(name)) return &domain;

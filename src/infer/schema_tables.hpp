@@ -89,6 +89,8 @@ struct Schema {
 /// Versions of ai.onnx operators that were replaced by this opset are not in the tables.
 inline constexpr int oldest_opset = 7;
 
+/// Sorted by domain, name and version.
+std::span<const Schema> all_schemas();
 /// Null for a domain that has no schemas.
 const Domain* find_domain(std::string_view name);
 /// Oldest first.
