@@ -84,6 +84,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   } else if (shapes.parsed() || explain.parsed()) {
     arguments.command = shapes.parsed() ? Command::shapes : Command::explain;
     arguments.models = {model};
+    arguments.options.list_bodies |= explain.parsed();
   } else {
     throw Error("usage", "a command is needed, as in: dimwise check model.onnx");
   }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <new>
+#include <optional>
 #include <span>
 #include <sstream>
 #include <string_view>
@@ -92,7 +93,10 @@ class Program {
     const bool is_check = arguments_.command == Command::check;
     const RenderOptions options{is_check ? Listing::signature : Listing::all_values,
                                 wants_colour(STDOUT_FILENO), label};
-    if (json_) {
+    if (arguments_.command == Command::explain) {
+      const Explanation explanation = analysis.explain(arguments_.name);
+      json_ ? write_json(out, analysis, explanation) : write_text(out, explanation, options);
+    } else if (json_) {
       write_json(out, analysis, options);
     } else if (analysis.ok() || !is_check) {
       write_text(out, analysis, options);
@@ -119,7 +123,8 @@ class Program {
       failure.message = std::string("internal error: ") + error.what();
     }
     json_ ? write_json(out, {&failure, 1}, {.model = label}) : complain({&failure, 1}, "");
-    return cannot_start;
+    // A shape that the model does not take is a size that fails, and no slip in the usage.
+    return failure.code == "input-shape-mismatch" ? model_fails : cannot_start;
   }
 
   static void complain(std::span<const Diagnostic> diagnostics, const std::string& label) {

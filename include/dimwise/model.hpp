@@ -7,6 +7,7 @@
 // IWYU pragma: begin_exports
 #include "dimwise/graph_builder.hpp"
 #include "dimwise/model/analysis.hpp"
+#include "dimwise/model/guard.hpp"
 #include "dimwise/model/options.hpp"
 #include "dimwise/model/render.hpp"
 #include "dimwise/model/results.hpp"

@@ -2,14 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "analysis/custom_rule.hpp"
 #include "analysis/describer.hpp"
+#include "analysis/explain.hpp"
 #include "analysis/question.hpp"
 #include "analysis/state.hpp"
 #include "graph/from_builder.hpp"
 #include "onnx/reader.hpp"
+#include "symbolic/compile.hpp"
 
 namespace dimwise {
 namespace analysis {
@@ -29,6 +32,21 @@ infer::Options inference_options(const AnalysisOptions& given) {
   options.freeze_initializers = given.freeze_initializers;
   options.keep_calls = given.list_bodies;
   return options;
+}
+
+/// Each input size is read from the first input that has it and that no run leaves out, if any.
+std::vector<sym::ProgramSymbol> symbol_sources(const Study& study) {
+  const std::vector<graph::ValueId>& inputs = study.graph().inputs;
+  std::vector<sym::ProgramSymbol> sources;
+  for (const infer::InputSymbol& symbol : study.inference().input_symbols) {
+    const auto [input, axis] = std::ranges::min(symbol.axes, {}, [&](const auto& one) {
+      return study.model().values[one.input].initializer != graph::none;
+    });
+    const auto position = std::ranges::find(inputs, input) - inputs.begin();
+    sources.push_back(
+        {symbol.id, InputAxis{static_cast<std::size_t>(position), static_cast<std::size_t>(axis)}});
+  }
+  return sources;
 }
 
 }  // namespace
@@ -127,6 +145,20 @@ Answer Analysis::runs(const Sizes& sizes) const {
 
 Nearest Analysis::nearest(const Sizes& sizes) const {
   return analysis::Question(state_->general(), state_->study().options(), sizes).nearest();
+}
+
+Explanation Analysis::explain(std::string_view name) const {
+  return analysis::explain(*state_, name);
+}
+
+ShapeProgram Analysis::shape_program(std::string_view value) const {
+  const analysis::Study& study = state_->study();
+  const infer::Value& tensor = *state_->value(value).value;
+  if (tensor.kind != graph::TypeKind::tensor || !tensor.has_rank) {
+    throw Error("unknown-rank", fmt::format("'{}' is not a tensor of known rank", value));
+  }
+  const analysis::Study::Session session(study);
+  return sym::compile(*study.inference().algebra, tensor.shape, analysis::symbol_sources(study));
 }
 
 Analysis analyze(const std::string& path, const AnalysisOptions& options) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dimwise/core/error.hpp"
+#include "infer/wording.hpp"
 
 namespace dimwise::analysis {
 namespace {
@@ -23,11 +24,12 @@ bool has_declared_shape(const Study& study, std::string_view input) {
 
 sym::SymbolId symbol_named(const Study& study, const std::string& name) {
   if (const infer::InputSymbol* input = study.find_symbol(name)) return input->id;
-  std::string names;
+  std::vector<std::string_view> names;
   for (const infer::InputSymbol& input : study.inference().input_symbols) {
-    names += (names.empty() ? "; it has " : ", ") + study.symbol(input.id).name;
+    names.emplace_back(study.symbol(input.id).name);
   }
-  throw Error("unknown-symbol", fmt::format("the model has no input size '{}'{}", name, names));
+  throw Error("unknown-symbol", fmt::format("the model has no input size '{}'{}", name,
+                                            infer::did_you_mean(name, names)));
 }
 
 }  // namespace
@@ -89,14 +91,7 @@ void Question::widen() {
   for (const auto& [id, range] : ranges_) {
     if (range.low < study_->symbol(id).range.low) wider[id] = {range.low, Interval::no_high};
   }
-  if (wider.empty()) return;
-  std::shared_ptr<const Study> widened = redo_at(*study_, wider);
-  Ranges renumbered;
-  for (const auto& [id, range] : ranges_) {
-    renumbered[symbol_named(*widened, study_->symbol(id).name)] = range;
-  }
-  study_ = std::move(widened);
-  ranges_ = std::move(renumbered);
+  if (!wider.empty()) study_ = redo_at(*study_, wider);
 }
 
 std::vector<sym::Cond> Question::rules(bool with_cautions) const {

@@ -13,7 +13,8 @@ namespace dimwise::analysis {
 
 /// The options without the sizes they give.
 infer::Options without_sizes(const Study& study);
-/// The study again with these sizes in place of what its options say of the same symbols.
+/// The study again with these sizes in place of what its options say of the same symbols. Input
+/// sizes have the same ids in every study of a model.
 std::shared_ptr<const Study> redo_at(const Study& study, const Ranges& sizes);
 /// "height = 100, seq = 1..8"
 std::string sizes_text(const Study& study, const Ranges& sizes);

@@ -74,9 +74,6 @@ std::vector<Clause> exactness_bounds(const Study& study) {
   for (const sym::Cond bound : study.inference().algebra->exactness_assumptions()) {
     bounds.push_back({bound});
   }
-  if (bounds.empty()) return bounds;
-  const sym::FactScope scope;
-  if (!study.fails()) learn_all(study.conditions());
   return reduce(bounds).clauses;
 }
 

@@ -69,7 +69,8 @@ class Study {
   mutable std::recursive_mutex mutex_;
 };
 
-/// Bounds under which machine arithmetic is exact, reduced like conditions. Needs a session.
+/// Bounds under which machine arithmetic is exact. This needs a session, and reduces them like
+/// conditions, but not under the conditions, which rest on these very bounds.
 std::vector<Clause> exactness_bounds(const Study& study);
 
 }  // namespace dimwise::analysis

@@ -26,8 +26,9 @@ void write_node(JsonWriter& json, const NodeRef& node) {
   json.key("op").text_or_null(node.op);
 }
 
-void write_value(JsonWriter& json, const ValueInfo& value) {
+void write_value(JsonWriter& json, const ValueInfo& value, bool with_name = false) {
   json.object([&] {
+    if (with_name) json.key("name").text(value.name);
     if (value.kind != ValueKind::tensor) json.key("kind").text(render::kind_name(value.kind));
     json.key("dtype").text_or_null(value.dtype == DType::unknown ? "" : dtype_name(value.dtype));
     write_shape(json, value.shape);
@@ -60,6 +61,12 @@ void write_symbol(JsonWriter& json, const SymbolInfo& symbol) {
     if (is_input && symbol.dim_param != symbol.name) json.key("dim_param").text(symbol.dim_param);
     if (!is_input) write_node(json, symbol.node);
     if (symbol.origin == SymbolInfo::Origin::iteration) json.key("counter").boolean(true);
+  });
+}
+
+void write_symbols(JsonWriter& json, const std::vector<SymbolInfo>& symbols) {
+  json.key("symbols").object([&] {
+    for (const SymbolInfo& symbol : symbols) write_symbol(json, symbol);
   });
 }
 
@@ -108,9 +115,7 @@ void write_report(JsonWriter& json, Report& report) {
   const auto write_name = [&](const auto& listed) { json.text(name_of(report.study, listed)); };
   json.key("inputs").array(list_inputs(report.study), write_name);
   json.key("outputs").array(list_outputs(report.study), write_name);
-  json.key("symbols").object([&] {
-    for (const SymbolInfo& symbol : report.symbols) write_symbol(json, symbol);
-  });
+  write_symbols(json, report.symbols);
   if (!report.shorthands.empty()) {
     json.key("where").object([&] {
       for (const sym::Shorthand& one : report.shorthands) json.key(one.name).text(one.definition);
@@ -127,7 +132,46 @@ void write_report(JsonWriter& json, Report& report) {
   });
 }
 
+void write_values(JsonWriter& json, const std::vector<ValueInfo>& values) {
+  json.array(values, [&](const ValueInfo& value) { write_value(json, value, true); });
+}
+
+void write_step(JsonWriter& json, const TraceStep& step) {
+  json.object([&] {
+    write_dim(json.key("size"), step.size);
+    write_node(json, step.node);
+    json.key("value").text(step.value);
+    step.axis ? json.key("axis").number(*step.axis) : json.key("axis").null();
+  });
+}
+
+void write_explanation(JsonWriter& json, const Explanation& explanation) {
+  if (explanation.value) {
+    write_value(json.key("value"), *explanation.value, true);
+    json.key("axes").array(explanation.axes, [&](const std::vector<TraceStep>& steps) {
+      json.array(steps, [&](const TraceStep& step) { write_step(json, step); });
+    });
+    write_symbols(json, explanation.symbols);
+  }
+  write_node(json, explanation.node);
+  write_values(json.key("reads"), explanation.inputs);
+  write_values(json.key("gives"), explanation.outputs);
+  write_conditions(json.key("conditions"), explanation.conditions);
+  write_conditions(json.key("cautions"), explanation.cautions);
+  write_conditions(json.key("on_contents"), explanation.on_contents);
+}
+
 }  // namespace
+
+void write_json(std::ostream& out, const Analysis& analysis, const Explanation& explanation,
+                const RenderOptions& options) {
+  JsonWriter json(out);
+  json.object([&] {
+    write_head(json, options, analysis.ok());
+    write_explanation(json, explanation);
+    write_diagnostics(json, analysis.diagnostics());
+  });
+}
 
 void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
   Report report(analysis, options.listing);

@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "dimwise/model/render.hpp"
 #include "render/escape.hpp"
@@ -13,6 +14,7 @@
 namespace dimwise::render {
 namespace {
 
+constexpr std::size_t label_width = 9;
 constexpr std::size_t max_aligned = 56;
 constexpr std::size_t min_series = 3;
 constexpr std::size_t max_digits = 9;
@@ -67,6 +69,20 @@ void append_row(std::string& out, std::string_view label, const Row& row, const 
     out.append("  ").append(styled(row.right, layout.right_style, layout.colour));
   }
   out += '\n';
+}
+
+void append_sections(std::string& out, std::span<const Section> sections, bool colour) {
+  Layout layout{label_width, 0, Style::plain, colour};
+  for (const Section& section : sections) {
+    for (const Row& row : section.rows) {
+      layout.left_width = std::max(layout.left_width, left_width(row));
+    }
+  }
+  for (const Section& section : sections) {
+    layout.right_style = section.right_style;
+    std::string_view label = section.label;
+    for (const Row& row : section.rows) append_row(out, std::exchange(label, ""), row, layout);
+  }
 }
 
 std::vector<Row> with_series_folded(std::vector<Row> rows) {

@@ -33,6 +33,15 @@ struct Layout {
 /// Appends one line. Everything is made printable here.
 void append_row(std::string& out, std::string_view label, const Row& row, const Layout& layout);
 
+struct Section {
+  std::string label;
+  std::vector<Row> rows = {};
+  Style right_style = Style::faint;
+};
+
+/// Appends the sections that have rows, with their columns aligned.
+void append_sections(std::string& out, std::span<const Section> sections, bool colour);
+
 /// Rows whose left sides differ only in one number that counts up, and whose right sides agree,
 /// become one: "past.{0..31}.key".
 std::vector<Row> with_series_folded(std::vector<Row> rows);

@@ -14,10 +14,10 @@ namespace {
 
 using analysis::sentence;
 using render::Row;
+using render::Section;
 using render::Style;
 using Rows = std::vector<Row>;
 
-constexpr std::size_t label_width = 9;
 constexpr std::size_t max_listed_bounds = 4;
 constexpr std::size_t max_listed_causes = 8;
 constexpr std::size_t max_listed_names = 6;
@@ -45,12 +45,6 @@ std::string listed(const std::vector<std::string>& items, std::size_t limit) {
   for (std::size_t i = 0; i < shown; ++i) text += (i == 0 ? "" : ", ") + items[i];
   if (shown < items.size()) text += fmt::format(" and {} more", items.size() - shown);
   return text;
-}
-
-std::size_t widest(const Rows& rows) {
-  std::size_t width = 0;
-  for (const Row& row : rows) width = std::max(width, left_width(row));
-  return width;
 }
 
 Rows condition_rows(const std::vector<Condition>& conditions) {
@@ -169,17 +163,14 @@ class TextWriter {
     const bool is_signature = options_.listing == Listing::signature;
     is_signature ? write_signature() : write_values();
     Rows needs = condition_rows(report_.conditions);
-    const Rows cautions = condition_rows(report_.cautions);
     if (needs.empty() && analysis_.ok() && has_open_size()) {
       needs.push_back(
           {analysis_.complete() ? "nothing: every size runs" : "nothing that is known"});
     }
-    const std::size_t width = std::max(widest(needs), widest(cautions));
-    section("needs", needs, width);
-    section("caution", cautions, width);
-    section("where", where_rows(report_));
-    section("unknown", causes_.rows(is_signature ? max_listed_causes : report_.values.size()));
-    section("assumes", assumption_rows(report_.describer.assumptions()));
+    sections({{"needs", std::move(needs)}, {"caution", condition_rows(report_.cautions)}});
+    sections({{"where", where_rows(report_)}});
+    sections({{"unknown", causes_.rows(is_signature ? max_listed_causes : report_.values.size())}});
+    sections({{"assumes", assumption_rows(report_.describer.assumptions())}});
     out_ << buffer_;
   }
 
@@ -203,11 +194,8 @@ class TextWriter {
   }
 
   void write_signature() {
-    const Rows inputs = signature_rows(list_inputs(report_.study));
-    const Rows outputs = signature_rows(list_outputs(report_.study));
-    const std::size_t width = std::max(widest(inputs), widest(outputs));
-    section("inputs", inputs, width, Style::plain);
-    section("outputs", outputs, width, Style::plain);
+    sections({{"inputs", signature_rows(list_inputs(report_.study)), Style::plain},
+              {"outputs", signature_rows(list_outputs(report_.study)), Style::plain}});
   }
 
   void write_values() {
@@ -223,14 +211,10 @@ class TextWriter {
     needs_blank_line_ = true;
   }
 
-  void section(std::string_view label, const Rows& rows, std::size_t width = 0,
-               Style right_style = Style::faint) {
-    const render::Layout layout{label_width, std::max(width, widest(rows)), right_style,
-                                options_.colour};
-    for (const Row& row : rows) {
-      if (std::exchange(needs_blank_line_, false)) buffer_ += '\n';
-      append_row(buffer_, std::exchange(label, ""), row, layout);
-    }
+  void sections(const std::vector<Section>& aligned) {
+    if (std::ranges::all_of(aligned, [](const Section& one) { return one.rows.empty(); })) return;
+    if (std::exchange(needs_blank_line_, false)) buffer_ += '\n';
+    append_sections(buffer_, aligned, options_.colour);
   }
 
   std::ostream& out_;
@@ -241,6 +225,53 @@ class TextWriter {
   std::string buffer_;
   bool needs_blank_line_ = false;
 };
+
+Row step_row(const TraceStep& step) {
+  if (!step.node.name.empty()) return {step.size.formula, sentence(step.node, "")};
+  const std::string part = step.axis ? fmt::format("axis {}", *step.axis) : "an element";
+  return {step.size.formula, fmt::format("{} of {}", part, step.value)};
+}
+
+Rows value_rows(const std::vector<ValueInfo>& values) {
+  Rows rows;
+  for (const ValueInfo& value : values) rows.push_back(value_row(value));
+  return rows;
+}
+
+std::vector<Section> value_sections(const Explanation& explanation) {
+  const ValueInfo& value = *explanation.value;
+  std::vector<Section> sections{{"value", {value_row(value)}, Style::plain}};
+  if (!explanation.node.name.empty())
+    sections.push_back({"from", {{sentence(explanation.node, "")}}});
+  for (std::size_t axis = 0; axis < explanation.axes.size(); ++axis) {
+    Rows rows;
+    for (const TraceStep& step : explanation.axes[axis]) rows.push_back(step_row(step));
+    if (rows.empty()) rows.push_back({"?"});
+    sections.push_back({fmt::format("axis {}", axis), std::move(rows)});
+  }
+  Section& where = sections.emplace_back(Section{"where"});
+  for (const SymbolInfo& symbol : explanation.symbols) where.rows.push_back(symbol_row(symbol));
+  if (value.unknown) {
+    sections.push_back({"unknown", {{sentence(value.unknown->node, value.unknown->reason)}}});
+  }
+  return sections;
+}
+
+std::vector<Section> node_sections(const Explanation& explanation) {
+  Rows needs = condition_rows(explanation.conditions);
+  for (Row& row : condition_rows(explanation.on_contents)) {
+    needs.push_back({std::move(row.left), row.right + " (depends on contents)"});
+  }
+  if (needs.empty()) needs.push_back({"no condition beyond those of earlier nodes"});
+  Causes causes;
+  for (const ValueInfo& output : explanation.outputs) causes.note(output);
+  return {{"node", {{sentence(explanation.node, "")}}},
+          {"reads", value_rows(explanation.inputs), Style::plain},
+          {"gives", value_rows(explanation.outputs), Style::plain},
+          {"needs", std::move(needs)},
+          {"caution", condition_rows(explanation.cautions)},
+          {"unknown", causes.rows(max_listed_causes)}};
+}
 
 Style style_of(Severity severity) {
   if (severity == Severity::error) return Style::red;
@@ -269,6 +300,16 @@ std::string type_text(const ValueInfo& value) {
 
 void write_text(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
   TextWriter(out, analysis, options).write();
+}
+
+void write_text(std::ostream& out, const Explanation& explanation, const RenderOptions& options) {
+  // A node without a name goes by its output's, so such a name asks about both.
+  const bool is_node = !explanation.value || explanation.value->name == explanation.node.name;
+  std::string text;
+  if (explanation.value) append_sections(text, value_sections(explanation), options.colour);
+  if (explanation.value && is_node) text += '\n';
+  if (is_node) append_sections(text, node_sections(explanation), options.colour);
+  out << text;
 }
 
 void write_text(std::ostream& out, std::span<const Diagnostic> diagnostics,

@@ -10,6 +10,7 @@
 #include "dimwise/core/error.hpp"
 #include "dimwise/model/options.hpp"
 #include "dimwise/model/results.hpp"
+#include "dimwise/shape_program.hpp"
 
 namespace dimwise {
 
@@ -55,6 +56,12 @@ class Analysis {
   [[nodiscard]] Answer runs(const Sizes& sizes) const;
   /// The closest sizes that break no condition and no caution. Empty if these break none.
   [[nodiscard]] Nearest nearest(const Sizes& sizes = {}) const;
+
+  /// For a value or a node. Throws an Error ("unknown-name") if there is neither.
+  [[nodiscard]] Explanation explain(std::string_view name) const;
+  /// Computes a value's shape from the shapes of `inputs()`, in that order, for sizes that meet the
+  /// conditions and assumptions. Throws an Error for an unknown name or rank.
+  [[nodiscard]] ShapeProgram shape_program(std::string_view value) const;
 
  private:
   friend class analysis::State;

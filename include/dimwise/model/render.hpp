@@ -27,9 +27,14 @@ struct RenderOptions {
 void write_text(std::ostream& out, const Analysis& analysis, const RenderOptions& options = {});
 void write_text(std::ostream& out, std::span<const Diagnostic> diagnostics,
                 const RenderOptions& options = {});
+void write_text(std::ostream& out, const Explanation& explanation,
+                const RenderOptions& options = {});
 
 /// One object, with no newline after it.
 void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions& options = {});
+/// The explanation, with the diagnostics of the analysis it came from.
+void write_json(std::ostream& out, const Analysis& analysis, const Explanation& explanation,
+                const RenderOptions& options = {});
 /// The object for a failure that left no analysis.
 void write_json(std::ostream& out, std::span<const Diagnostic> diagnostics,
                 const RenderOptions& options = {});

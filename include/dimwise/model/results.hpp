@@ -105,4 +105,31 @@ struct Nearest {
   [[nodiscard]] bool empty() const noexcept { return below.empty() && above.empty(); }
 };
 
+/// A point at which a size arises or changes.
+struct TraceStep {
+  NodeRef node;  ///< empty for an input or a weight
+  std::string value;
+  std::optional<int> axis;  ///< empty if the size is one of the value's elements
+  Dim size;
+};
+
+struct Explanation {
+  /// If a value was asked about.
+  std::optional<ValueInfo> value;
+  /// For each of its axes, the steps from the inputs on. There are none for an unknown size.
+  std::vector<std::vector<TraceStep>> axes;
+  /// The sizes in its shape that depend on contents.
+  std::vector<SymbolInfo> symbols;
+
+  /// The node that was asked about, or that makes the value.
+  NodeRef node;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  /// What it demands beyond the conditions of earlier nodes.
+  std::vector<Condition> conditions;
+  std::vector<Condition> cautions;
+  /// Its demands on sizes that depend on contents.
+  std::vector<Condition> on_contents;
+};
+
 }  // namespace dimwise
