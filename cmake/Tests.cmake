@@ -15,6 +15,10 @@ foreach(folder IN LISTS test_folders)
   elseif(NOT part MATCHES "^(core|notation)$")
     target_link_libraries(${part}_tests PRIVATE dimwise::model)
   endif()
+  # Optimising a test takes longer than it saves, except for the algebra's random formulas.
+  if(NOT part STREQUAL "symbolic")
+    target_compile_options(${part}_tests PRIVATE $<$<CONFIG:Release>:-O0>)
+  endif()
   add_test(NAME ${part} COMMAND ${part}_tests --gtest_brief=1
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()

@@ -3,6 +3,11 @@
 set(CMAKE_CXX_EXTENSIONS OFF)
 # Real formulas are evaluated one rounding at a time, which a fused multiply-add would change.
 set(dimwise_warnings -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # When it optimises, g++ 12 gives these falsely for plain uses of std::string and std::ranges.
+  list(APPEND dimwise_warnings $<$<NOT:$<CONFIG:Debug>>:-Wno-restrict>
+                               $<$<NOT:$<CONFIG:Debug>>:-Wno-array-bounds>)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
