@@ -213,6 +213,8 @@ void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueI
     remarks_->gap = ledger_.add_gap(place_of(id), "yields a tensor of too high a rank");
   }
   if (std::ranges::any_of(value.shape, mentions_data)) ledger_.mark_incomplete();
+  // A later node may still settle the rank.
+  if (has_alternatives(&value)) return;
   const bool is_known = value.is_fully_known();
   if (is_known && !has_unnamed_contents(value)) {
     value.gap = graph::none;
@@ -225,7 +227,7 @@ void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueI
       ledger_.name_contents(value, model_.values[output].name, place_of(id));
     return;
   }
-  if (!has_alternatives(&value)) ledger_.mark_incomplete();
+  ledger_.mark_incomplete();
   if (value.gap == graph::none) {
     value.gap =
         ledger_.add_gap(place_of(id), "yields a size that no formula within the limits gives");
@@ -264,81 +266,15 @@ Outcome Driver::attempt(Cond guard, const std::function<std::vector<Value>()>& w
   outcome.demands = ledger_.take_demands(start);
   outcome.mismatch = ledger_.take_mismatch(start);
   // The failure is modelled exactly, by ruling the guard out.
-  if (outcome.mismatch) result_.complete = start.complete;
+  if (outcome.mismatch) ledger_.undo(start);
   return outcome;
 }
 
-void Driver::call_function(Site& site, graph::FunctionId id) {
-  if (std::ranges::count(frames_, id, &Frame::function) != 0) site.give_up("calls itself");
-  const graph::GraphId body = model_.functions[id].body;
-  const std::vector<graph::ValueId>& formals = model_.graphs[body].inputs;
-  if (std::cmp_greater(site.input_count(), formals.size()) ||
-      std::cmp_greater(site.output_count(), model_.graphs[body].outputs.size())) {
-    site.fail("needs no more inputs and outputs than its function has");
-  }
-  std::vector<Value> inputs(formals.size());
-  for (int i = 0; std::cmp_less(i, formals.size()); ++i) {
-    left_out_[formals[i]] = !site.has_input(i);
-    if (site.has_input(i)) inputs[i] = site.input(i);
-  }
-  const auto call = static_cast<std::uint32_t>(result_.calls.size());
-  result_.calls.push_back({place_of(site.id()), {}});
-  frames_.push_back({site.id(), id, call});
-  std::vector<Value> outputs = run_body(body, inputs);
-  frames_.pop_back();
-  for (int i = 0; i < site.output_count(); ++i) site.output(i) = std::move(outputs[i]);
-  if (options_.keep_calls) {
-    visit_body(body, [&](graph::ValueId value) {
-      result_.calls[call].values.emplace_back(value, result_.values[value]);
-    });
-  }
-  forget_body(body);
-}
-
-const graph::Attribute* Driver::find_attribute(const graph::Node& node,
-                                               std::string_view name) const {
-  const auto named = [](std::span<const graph::Attribute> attributes, std::string_view wanted) {
-    const auto found = std::ranges::find(attributes, wanted, &graph::Attribute::name);
-    return found == attributes.end() ? nullptr : &*found;
-  };
-  const graph::Attribute* found = named(model_.attributes_of(node), name);
-  // If no caller supplies a value, the outermost default on the way does.
-  const graph::Attribute* fallback = nullptr;
-  for (std::size_t level = frames_.size(); found != nullptr && found->is_reference;) {
-    if (level-- == 0) return fallback;
-    const Frame& frame = frames_[level];
-    const graph::Slice defaults = model_.functions[frame.function].defaults;
-    const auto* const own = named(graph::Model::view(model_.attributes, defaults), found->text);
-    if (own != nullptr) fallback = own;
-    found = named(model_.attributes_of(model_.nodes[frame.caller]), found->text);
-  }
-  return found != nullptr ? found : fallback;
-}
-
-void Driver::forget_body(graph::GraphId id) {
-  visit_body(id, [this](graph::ValueId value) { result_.values[value] = {}; });
-}
-
-void Driver::visit_body(graph::GraphId id, const std::function<void(graph::ValueId)>& visit) const {
-  const graph::Graph& body = model_.graphs[id];
-  for (const graph::ValueId input : body.inputs) {
-    if (model_.values[input].initializer == graph::none) visit(input);
-  }
-  for (const graph::NodeId node : body.nodes) {
-    for (const graph::ValueId output : model_.outputs_of(model_.nodes[node])) {
-      if (output != graph::none) visit(output);
-    }
-    visit_bodies(model_.nodes[node], [&](graph::GraphId inner) { visit_body(inner, visit); });
-  }
-}
-
-void Driver::visit_bodies(const graph::Node& node,
-                          const std::function<void(graph::GraphId)>& visit) const {
-  for (const graph::Attribute& attribute : model_.attributes_of(node)) {
-    if (attribute.kind == graph::AttributeKind::graph && !attribute.is_reference) {
-      visit(static_cast<graph::GraphId>(attribute.integer));
-    }
-  }
+Outcome Driver::attempt_body(graph::GraphId id, Cond guard,
+                             const std::function<std::vector<Value>()>& work) {
+  Outcome outcome = attempt(guard, work);
+  if (!outcome.can_succeed()) forget_body(id);
+  return outcome;
 }
 
 }  // namespace dimwise::infer

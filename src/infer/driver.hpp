@@ -47,11 +47,14 @@ class Driver {
   void run_graph(graph::GraphId id);
   /// Runs a body on these inputs, and gives its outputs.
   std::vector<Value> run_body(graph::GraphId id, std::span<const Value> inputs);
-  /// Makes the values of a body unknown again, those of the bodies within it too.
-  void forget_body(graph::GraphId id);
 
   /// Runs `work` with the guard as a fact.
   Outcome attempt(Cond guard, const std::function<std::vector<Value>()>& work);
+
+  /// As `attempt`, for work that runs this body; if it cannot succeed, the body's values are
+  /// unknown.
+  Outcome attempt_body(graph::GraphId id, Cond guard,
+                       const std::function<std::vector<Value>()>& work);
 
   /// The attribute, or the one it refers to in the calls that led here. Null if there is none.
   [[nodiscard]] const graph::Attribute* find_attribute(const graph::Node& node,
@@ -87,6 +90,8 @@ class Driver {
   void run_without_rule(Site& site);
   void finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueId output, Value& value);
   void call_function(Site& site, graph::FunctionId id);
+  /// Makes the values of a body unknown again, those of the bodies within it too.
+  void forget_body(graph::GraphId id);
   void visit_body(graph::GraphId id, const std::function<void(graph::ValueId)>& visit) const;
   void visit_bodies(const graph::Node& node,
                     const std::function<void(graph::GraphId)>& visit) const;

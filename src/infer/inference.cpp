@@ -26,6 +26,15 @@ void apply_all_facts(Value& value) {
   change_formulas(value, [](Expr expr) { return sym::tidy(expr); });
 }
 
+void explain_open_ranks(const graph::Model& model, Ledger& ledger, Inference& result) {
+  for (std::size_t id = 0; id < result.values.size(); ++id) {
+    Value& value = result.values[id];
+    if (!value.extras || value.extras->alternatives.empty() || value.gap != graph::none) continue;
+    value.gap =
+        ledger.add_gap({model.values[id].producer}, "yields a rank that depends on a branch");
+  }
+}
+
 // Only here, at the top, is it known which cautions can be stated over input sizes.
 void settle_demands(Inference& result) {
   std::unordered_set<std::uint32_t> cautions;
@@ -48,7 +57,9 @@ void run(const graph::Model& model, const Options& options, Inference& result) {
 
   const sym::FactScope conditions;
   driver.run_graph(graph::main_graph);
+  driver.ledger().report_departures(model);
   std::ranges::for_each(result.values, apply_all_facts);
+  explain_open_ranks(model, driver.ledger(), result);
   for (Call& call : result.calls) {
     for (auto& [id, value] : call.values) apply_all_facts(value);
   }

@@ -183,14 +183,12 @@ Value join(Site& site, std::span<const Alternative> cases, sym::SymbolId first_l
 
   Value joined =
       either(Cond::unknown(), *ranks.alternatives[0].value, *ranks.alternatives[1].value);
-  if (joined.gap == graph::none) {
-    joined.gap = site.driver().ledger().add_gap(site.driver().place_of(site.id()),
-                                                "yields a rank that depends on a branch");
-  }
   const auto is_guarded = [](const Alternative& one) { return one.when.known(); };
   if (ranks.alternatives.size() <= most_alternatives &&
       std::ranges::all_of(ranks.alternatives, is_guarded)) {
     joined.extras = std::make_shared<const Extras>(std::move(ranks));
+  } else {
+    site.incomplete("yields too many different ranks, depending on branches");
   }
   return joined;
 }

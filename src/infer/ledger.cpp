@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
+
+#include "symbolic/text.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -76,6 +79,29 @@ void Ledger::report(Severity severity, std::string_view code, Place place, std::
   result_.findings.push_back({{severity, code, place.node, std::move(message)}, place.call});
 }
 
+void Ledger::add_departure(Cond when, Place place, std::string_view how) {
+  departures_.push_back({when, place, std::string(how)});
+}
+
+void Ledger::report_departures(const graph::Model& model) {
+  constexpr std::size_t longest_shown = 40;
+  std::set<std::pair<graph::OperatorId, std::string_view>> reported;
+  for (const Departure& departure : departures_) {
+    const std::pair kind(model.nodes[departure.place.node].op, std::string_view(departure.how));
+    if (reported.contains(kind)) continue;
+    const Cond when = sym::tidy(sym::simplify(departure.when));
+    if (when.is_false()) continue;
+    reported.insert(kind);
+    std::string message = departure.how;
+    if (when.known() && !when.is_true() && !sym::depends_on_contents(when)) {
+      const std::string text = sym::to_string(when);
+      if (text.size() <= longest_shown) message += " (here when " + text + ")";
+    }
+    report(Severity::warning, "differs-from-specification", departure.place,
+           message + "; ONNX Runtime and the specification differ on this");
+  }
+}
+
 std::string Ledger::unused_name(std::string_view hint) {
   const std::vector<sym::Symbol>& symbols = result_.algebra->symbols();
   for (; names_seen_ < symbols.size(); ++names_seen_) names_.insert(symbols[names_seen_].name);
@@ -117,8 +143,10 @@ void Ledger::name_contents(Value& value, std::string_view name, Place place) {
 }
 
 Ledger::Mark Ledger::mark() const {
-  return {result_.demands.size(), result_.findings.size(), result_.calls.size(),
-          static_cast<sym::SymbolId>(result_.algebra->symbols().size()), result_.complete};
+  return {result_.demands.size(), result_.findings.size(),
+          result_.gaps.size(),    departures_.size(),
+          result_.calls.size(),   static_cast<sym::SymbolId>(result_.algebra->symbols().size()),
+          result_.complete};
 }
 
 std::vector<Demand> Ledger::take_demands(const Mark& since) {
@@ -141,9 +169,15 @@ std::optional<Finding> Ledger::take_mismatch(const Mark& since) {
 }
 
 void Ledger::discard(const Mark& since) {
-  result_.demands.resize(since.demands);
   result_.findings.resize(since.findings);
-  // Gaps and symbols may still name these calls, so only their values go.
+  undo(since);
+}
+
+void Ledger::undo(const Mark& since) {
+  result_.demands.resize(since.demands);
+  result_.gaps.resize(since.gaps);
+  departures_.resize(since.departures);
+  // Findings and symbols may still name these calls, so only their values go.
   for (std::size_t i = since.calls; i < result_.calls.size(); ++i) result_.calls[i].values.clear();
   result_.complete = since.complete;
 }

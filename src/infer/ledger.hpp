@@ -21,6 +21,8 @@ class Ledger {
   struct Mark {
     std::size_t demands;
     std::size_t findings;
+    std::size_t gaps;
+    std::size_t departures;
     std::size_t calls;
     sym::SymbolId symbols;
     bool complete;
@@ -38,6 +40,11 @@ class Ledger {
   void mark_incomplete() { result_.complete = false; }
   void report(Severity severity, std::string_view code, Place place, std::string message);
 
+  /// A warning that waits for `report_departures`, as later conditions may rule `when` out.
+  void add_departure(Cond when, Place place, std::string_view how);
+  /// Warns of each kind of departure from the specification that can still happen, once.
+  void report_departures(const graph::Model& model);
+
   /// A new symbol with a name of its own, made from `hint`.
   Expr add_symbol(std::string_view hint, sym::Origin origin, Expr low, Expr high, Place place);
   /// Gives each unknown element of a small integer tensor a symbol, so that all its readers agree.
@@ -48,12 +55,22 @@ class Ledger {
   std::vector<Demand> take_demands(const Mark& since);
   /// Removes the shape mismatches found since the mark, and gives the first.
   std::optional<Finding> take_mismatch(const Mark& since);
+  /// Forgets what was recorded since the mark, except for findings. No value made since may stay.
+  void undo(const Mark& since);
+  /// As `undo`, findings included.
   void discard(const Mark& since);
 
  private:
+  struct Departure {
+    Cond when;
+    Place place;
+    std::string how;
+  };
+
   std::string unused_name(std::string_view hint);
 
   Inference& result_;
+  std::vector<Departure> departures_;
   std::unordered_set<std::string> names_;
   std::unordered_map<std::string, int> name_counts_;
   std::size_t names_seen_ = 0;

@@ -140,7 +140,7 @@ void Site::incomplete(std::string_view reason) {
 }
 
 void Site::differs_from_specification(Cond when, std::string_view how) {
-  if (!sym::refutes(when)) warn("differs-from-specification", std::string(how));
+  if (!sym::refutes(when)) driver_.ledger().add_departure(when, driver_.place_of(id_), how);
 }
 
 void Site::warn(std::string_view code, std::string message) {

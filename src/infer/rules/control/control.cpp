@@ -31,9 +31,8 @@ void conditional(Site& site) {
   for (const bool is_then : {true, false}) {
     const auto body =
         body_of(site, is_then ? "then_branch" : "else_branch", 0, site.output_count());
-    outcomes.push_back(
-        driver.attempt(is_then ? taken : !taken, [&] { return driver.run_body(body, {}); }));
-    if (!outcomes.back().can_succeed()) driver.forget_body(body);
+    outcomes.push_back(driver.attempt_body(body, is_then ? taken : !taken,
+                                           [&] { return driver.run_body(body, {}); }));
   }
   merge_branches(site, outcomes, first_local);
 }
@@ -82,7 +81,8 @@ void scan(Site& site) {
 
   Driver& driver = site.driver();
   const sym::SymbolId first_local = driver.ledger().mark().symbols;
-  const Outcome outcome = driver.attempt(true, [&] { return driver.run_body(body, inputs); });
+  const Outcome outcome =
+      driver.attempt_body(body, true, [&] { return driver.run_body(body, inputs); });
   adopt_for_each(site, outcome, Expr::unknown(), length, first_local);
   for (int i = 0; i < site.output_count(); ++i) {
     const Value& made = outcome.values[i];
@@ -119,7 +119,7 @@ void sequence_map(Site& site) {
   Driver& driver = site.driver();
   const sym::SymbolId first_local = driver.ledger().mark().symbols;
   Expr position;
-  const Outcome outcome = driver.attempt(length >= 1, [&] {
+  const Outcome outcome = driver.attempt_body(body, length >= 1, [&] {
     position = add_counter(site, "item", length);
     std::vector<Value> inputs;
     for (int i = 0; i < site.input_count(); ++i) {

@@ -41,7 +41,6 @@ class LoopRule {
   void run() {
     const Outcome outcome = find_invariant();
     if (!outcome.can_succeed()) {
-      driver_.forget_body(body_);
       adopt_for_each(site_, outcome, counter_, 0, first_local_);
       for (int i = 0; i < site_.output_count(); ++i) {
         site_.output(i) =
@@ -64,7 +63,8 @@ class LoopRule {
       const Ledger::Mark start = driver_.ledger().mark();
       first_local_ = start.symbols;
       bool is_confirmed = true;
-      Outcome outcome = driver_.attempt(enters_, [&] { return run_pass(is_confirmed); });
+      Outcome outcome =
+          driver_.attempt_body(body_, enters_, [&] { return run_pass(is_confirmed); });
       if (is_confirmed || !outcome.can_succeed()) return outcome;
       driver_.ledger().discard(start);
       if (guess == most_guesses) std::ranges::for_each(carried_, &Carried::abandon);

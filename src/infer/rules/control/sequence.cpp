@@ -120,9 +120,8 @@ void split_to_sequence(Site& site) {
   const Expr position = new_position(site);
   Value item = piece(step.is(1) ? step : sym::min(step, whole[axis] - step * position));
   if (!keeps_axis && (!site.has_input(1) || step.is(1))) {
-    site.differs_from_specification(
-        site.has_input(1),
-        "drops the split axis, as ONNX Runtime does, though a size to split by is given");
+    site.differs_from_specification(site.has_input(1),
+                                    "drops the split axis though a size to split by is given");
     item.shape.erase(item.shape.begin() + axis);
   } else if (!keeps_axis && !sym::proves(step != 1)) {
     item = Value::unranked(site.dtype(0));
