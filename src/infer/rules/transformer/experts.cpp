@@ -49,8 +49,9 @@ Layers match_layers(Site& site, Expr experts, int up, int down, std::int64_t per
 /// The CPU kernels take a gate only when it is interleaved with the first layer.
 bool has_cpu_form(Site& site, int third_layer) {
   const std::string_view activation = site.text("activation_type", "relu");
-  const bool is_gated = activation == "swiglu" || activation == "geglu";
-  if (!site.has_input(third_layer) && site.integer("swiglu_fusion", 0) == (is_gated ? 1 : 0)) {
+  const std::int64_t fusion = activation == "swiglu" ? 1 : 0;
+  if (!site.has_input(third_layer) && site.integer("swiglu_fusion", 0) == fusion &&
+      activation != "geglu") {
     return true;
   }
   lacks_cpu_kernel(site, "this form of gate");
@@ -86,6 +87,7 @@ void quantized_mixture(Site& site) {
       site.has_attribute("fc2_expert_weight_bits")) {
     return site.incomplete("has weights in a format that is not checked");
   }
+  site.caution(site.flag("swiglu_fusion"), "needs SwiGLU, in ONNX Runtime 1.24.2");
   const Layers layers = match_layers(site, experts, 2, 5, 8 / bits);
   expect_scales(site, 3, layers.up);
   expect_scales(site, 6, layers.down);
@@ -95,7 +97,7 @@ void quantized_mixture(Site& site) {
 
 void group_router(Site& site) {
   const Shape& input = site.shape(0, 1, max_rank);
-  const Shape scores{input.slice(0, input.rank() - 1).count(), site.shape(1, 1)[0]};
+  const Shape scores{input.slice(0, input.rank() - 1).count(), site.shape(1).count()};
   for (int output = 0; output < site.output_count(); ++output) site.set_output(output, scores);
   if (site.has_input(2)) {
     expect(site, 2, {scores[1], input.back()}, "the projection");

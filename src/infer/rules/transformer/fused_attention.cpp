@@ -139,13 +139,14 @@ void attend_with_heads(Site& site, const MultiHeadInputs& at) {
   expect(site, at.bias, {scores.heads * (2 * key_size + value_size)}, "the bias");
   caution_no_tokens(site, scores);
 
+  const bool shares_buffer = site.has_input(at.past_key) && site.has_input(at.past_key + 2);
   Expr present = scores.keys;
   if (has_pair(site, at.past_key, at.past_key + 1, "a past key and a past value")) {
     const Expr past = site.shape(at.past_key, 4)[2];
     const Shape cache{scores.batch, scores.heads, past, key_size};
     expect(site, at.past_key, cache, "the past key");
     expect(site, at.past_key + 1, cache, "the past value");
-    if (site.has_input(at.past_key + 2)) {
+    if (shares_buffer) {
       // The past is a buffer, filled up to a length that is given at run time.
       present = past;
       scores.keys += site.scalar(at.past_key + 2);
@@ -157,8 +158,10 @@ void attend_with_heads(Site& site, const MultiHeadInputs& at) {
   site.set_output(1, {scores.batch, scores.heads, present, key_size});
   site.set_output(2, {scores.batch, scores.heads, present, value_size});
   site.set_output(3, scores.shape());
+  // The schema leaves this type open; the CPU kernel, which takes only float32, does not.
+  if (site.dtype(0) == DType::float32) site.output(3).dtype = DType::float32;
   // With a shared buffer, masks may span either the filled part or all of it.
-  if (site.has_input(at.past_key + 2)) return;
+  if (shares_buffer) return;
   expect_score_bias(site, at.score_bias, scores);
   expect_mask(site, at.mask, scores, false);
 }

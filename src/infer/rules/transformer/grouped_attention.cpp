@@ -63,15 +63,16 @@ Expr present_length(Site& site, const Scores& scores, Expr past, Expr new_keys) 
   }
   if (site.has_input(16)) {
     site.incomplete("takes padded queries, whose limits are not modelled");
-    return Expr::unknown();
+    return max(total, past);
   }
-  site.require_for_kernel(
-      scores.batch == 1 || scores.queries <= 1 || scores.queries == total,
-      "needs a batch of 1 to add several tokens to a past, so that they are not the whole total");
+  site.require_for_kernel(scores.batch == 1 || scores.queries <= 1 || scores.queries == total,
+                          "needs a batch of 1 to add several tokens to a past");
   if (!site.has_input(3)) {
     site.require(total == new_keys, "needs a past, or a total length of {}", new_keys);
   }
-  site.caution(total >= 1 && total >= new_keys && (total == past + new_keys || total <= past),
+  site.caution(total >= 1 && total >= new_keys,
+               "needs the total length to count the new tokens, in ONNX Runtime 1.32");
+  site.caution(total == past + new_keys || total <= past,
                "needs the total length to be that of the past and the new tokens, or to fit in "
                "the past's buffer, in ONNX Runtime 1.32");
   return max(total, past);
@@ -83,10 +84,12 @@ void group_query_attention(Site& site) {
   site.set_output(0, {query[0], query[1], groups.heads * groups.size});
   site.require_for_kernel(groups.size >= 1 && divisible(groups.size, 8),
                           "needs heads of a multiple of 8 elements, not {}", groups.size);
-  site.require_for_kernel(query[0] >= 1 && query[1] >= 1, "needs at least one token");
+
   const Expr new_keys = match_key_and_value(site, query, groups);
   require_single(site, 6, "the total length");
   const Scores scores{query[0], groups.heads, query[1], site.scalar(6)};
+  site.require_for_kernel(scores.batch >= 1 && (scores.queries >= 1 || scores.keys == 0),
+                          "needs at least one token");
 
   const bool has_past = has_pair(site, 3, 4, "a past key and a past value");
   const bool is_four_bit = site.integer("kv_cache_bit_width", 0) == 4;

@@ -152,7 +152,6 @@ void merge_streams(Site& site) {
 }  // namespace
 
 void add_pointwise_rules(RuleTable& table) {
-  table.add(domain::onnx, {"SwiGLU", "GeGLU"}, gated_unit);
   table.add(domain::microsoft, {"SwiGLU", "BiasSplitGelu"}, gated_unit);
   table.add(domain::microsoft, {"Gelu", "QuickGelu"}, same_shape);
   table.add(domain::microsoft, {"BiasGelu", "FastGelu"}, biased_gelu);
