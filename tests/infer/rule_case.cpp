@@ -266,7 +266,7 @@ bool is_vague(const ValueText& value) {
 
 void check_messages(const char* what, const std::string& actual, const char* expected) {
   if (expected == nullptr) {
-    expect(actual.empty(), "unexpected {}: {}", what, actual);
+    expect(actual.empty(), "did not expect {}: {}", what, actual);
   } else {
     expect(!actual.empty() && actual.find(expected) != std::string::npos,
            "expected {} with \"{}\", but got: {}", what, expected,
@@ -308,9 +308,9 @@ void check_point(const Case& tested, const Run& symbolic, const Point& point) {
   const bool is_modelled = symbolic.gaps().empty();
   if (!runs || (!errors.empty() && !is_modelled)) return;
   expect(errors.empty(), "these sizes are refused as numbers only: {}", errors);
-  const bool is_warned = !concrete.findings(Severity::warning).empty() ||
-                         !concrete.demands(Demand::Kind::caution).is_true();
-  expect(is_safe || is_warned, "a caution is broken as formulas, but not as numbers");
+  // The converse does not hold: a caution that no size can meet may be left out.
+  expect(!is_safe || !is_modelled || !concrete.demands(Demand::Kind::caution).is_false(),
+         "a caution is broken as numbers, but not as formulas");
   try {
     check_outputs(tested, concrete, point, true);
   } catch (const std::runtime_error& failure) {
@@ -330,7 +330,9 @@ void check_row(const Row& row) {
     }
     const bool may_have_gaps = std::ranges::any_of(tested.inputs, is_vague) ||
                                std::ranges::any_of(tested.outputs, is_vague);
-    if (!may_have_gaps || tested.clause(Kind::unknown) != nullptr) {
+    // The gap of an input that is not fully known stands for those that follow from it.
+    const bool is_explained = may_have_gaps && run.gaps().empty() && !run.result().complete;
+    if (tested.clause(Kind::unknown) != nullptr ? !is_explained : !may_have_gaps) {
       check_messages("a gap", run.gaps(), tested.clause(Kind::unknown));
     }
   }
