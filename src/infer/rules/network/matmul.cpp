@@ -143,7 +143,8 @@ void scaled_matmul(Site& site, int b_scale, int b_zero_point, int bias) {
   site.set_output(0, result);
   require_per_column(site, b_zero_point, 1);
   if (site.has_rank(bias)) {
-    site.require(site.shape(bias).count() == b.back(), "needs a bias of {} elements", b.back());
+    site.require(site.shape(bias).count() == b.back() || result.count() == 0,
+                 "needs a bias of {} elements", b.back());
   }
   // ONNX Runtime applies scales of any other shape in a second pass, whose checks are erratic.
   if (site.has_rank(b_scale) && !sym::proves(fits_columns(site.shape(b_scale), b))) {

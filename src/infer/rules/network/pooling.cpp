@@ -142,7 +142,7 @@ void qlinear_global_average_pool(Site& site) {
   const bool is_last = site.flag("channels_last");
   Shape x = site.shape(0, 3, max_rank);
   if (is_last) x = channels_first(x);
-  site.require_for_kernel(x.slice(2, x.rank()).count() >= 1 || x[0] * x[1] == 0,
+  site.require_for_kernel(x.slice(2, x.rank()).count() >= 1,
                           "needs spatial axes that are not empty");
   site.set_output(0, is_last ? channels_last(one_per_channel(x)) : one_per_channel(x));
 }

@@ -62,7 +62,7 @@ void stft(Site& site) {
   const Expr step = site.scalar(1);
   const Expr length = frame_length(site);
   site.require(step >= 1, "needs a positive frame_step");
-  site.require(length >= 1, "needs frames that are not empty");
+  site.require(length >= 1 || (length == 0 && signal[0] == 0), "needs frames that are not empty");
   site.require(signal[1] >= length, "needs a signal of at least one frame, {} samples", length);
   site.set_output(0, {signal[0], sym::floor_div(signal[1] - length, step) + 1,
                       site.flag("onesided", true) ? one_sided(length) : length, 2});

@@ -26,7 +26,11 @@ void loss(Site& site) {
     site.caution(site.shape(2, 1)[0] >= scores[1], "needs a weight for each class");
   }
   if (site.op() == "SoftmaxCrossEntropyLoss") {
-    site.require_for_kernel(scores[0] >= 1 && scores[1] >= 1, "needs a batch that is not empty");
+    // It reshapes to three axes and back, where a size of 0 means "copy".
+    for (int axis = 0; axis < scores.rank(); ++axis) {
+      site.require_for_kernel(axis == 2 || scores[axis] >= 1, "needs axis {} not to be empty",
+                              axis);
+    }
     site.set_output(1, scores);
   }
   if (!is_reduced) site.set_output(0, labels);

@@ -1,0 +1,257 @@
+// Convolutions, pools, matrix products, normalizations, recurrent layers and quantization.
+#include <gtest/gtest.h>
+
+#include "infer/rule_case.hpp"
+
+namespace dimwise::rule_test {
+namespace {
+
+TEST(Convolution, SlidesItsKernel) {
+  check_rows({
+      {"Conv<pads=[1, 1, 1, 1]>", {"[b, 3, h, w]", "[8, 3, 3, 3]", "[8]"}, "[b, 8, h, w]"},
+      {"Conv<strides=[2], pads=[3, 3]>", {"[b, 3, n]", "[8, 3, 7]"}, "[b, 8, (n + 1)//2]"},
+      {"Conv<strides=[4]>", {"[b, 3, n]", "[8, 3, 3]"}, "[b, 8, (n + 1)//4]", needs("n >= 3")},
+      {"Conv<dilations=[2]>", {"[b, 3, n]", "[8, 3, 3]"}, "[b, 8, n - 4]", needs("n >= 5")},
+      {"Conv<auto_pad=SAME_UPPER, strides=[3]>", {"[b, 3, n]", "[8, 3, 5]"}, "[b, 8, (n + 2)//3]"},
+      {"Conv<group=2>", {"[b, c, n]", "[8, 3, 1]"}, "[b, 8, n]", needs("c == 6")},
+      {"Conv", {"[b, 3, n]", "[8, 3, 1]"}, "[b, 8, n]", sizes("b=0..")},
+      {"Conv", {"[...]", "[8, 3, 1]"}, "[?, 8, ?]"},
+      {"Conv<group=2>", {"[1, 4, 5]", "[3, 2, 1]"}, fails("split into 2 groups")},
+      {"Conv", {"[1, 4, 5]", "[8, 3, 1]"}, fails("3 input channels")},
+      {"Conv", {"[1, 3, 5]", "[8, 3, 1]", "[7]"}, fails("bias")},
+      {"Conv<strides=[0]>", {"[1, 3, 5]", "[8, 3, 1]"}, fails("strides of at least 1")},
+      {"Conv<pads=[1]>", {"[1, 3, 5]", "[8, 3, 1]"}, fails("pads to have length 2")},
+      {"Conv<kernel_shape=[2]>", {"[1, 3, 5]", "[8, 3, 1]"}, fails("match kernel_shape")},
+      {"Conv<auto_pad=VALID, pads=[0, 0]>", {"[1, 3, 5]", "[8, 3, 1]"}, fails("not both")},
+      {"Conv<auto_pad=FULL>", {"[1, 3, 5]", "[8, 3, 1]"}, fails("SAME_UPPER or SAME_LOWER")},
+      {"Conv<auto_pad=SAME_UPPER, dilations=[2]>", {"[1, 3, 9]", "[8, 3, 3]"}, fails("dilations")},
+      {"ConvInteger", {"uint8[b, 3, 5]", "uint8[8, 3, 3]"}, "int32[b, 8, 3]"},
+      {"QLinearConv",
+       {"uint8[b, 3, 5]", "[]", "uint8[]", "int8[8, 3, 3]", "[8]", "int8[8]", "[]", "uint8[]"},
+       "uint8[b, 8, 3]"},
+      {"com.microsoft.QLinearConv<channels_last=1>",
+       {"uint8[b, 5, 3]", "[]", "uint8[]", "int8[8, 3, 3]", "[]", "int8[]", "[]", "uint8[]"},
+       "uint8[b, 3, 8]"},
+      {"com.microsoft.FusedConv",
+       {"[b, 3, n]", "[8, 3, 1]", "", "[b, 8, m]"},
+       "[b, 8, n]",
+       needs("m == n")},
+      {"com.microsoft.NhwcConv", {"[b, h, w, 3]", "[8, 1, 1, 3]"}, "float32[b, h, w, 8]"},
+      {"com.microsoft.NhwcFusedConv",
+       {"float16[b, h, w, 3]", "float16[8, 3, 1, 1]"},
+       "float16[b, h, w, 8]"},
+      {"DeformConv",
+       {"[b, 2, 4, 4]", "[3, 2, 2, 2]", "[b, 8, 3, w]"},
+       "[b, 3, 3, 3]",
+       needs("w == 3")},
+      {"Col2Im", {"[b, 8, n]", "{4, 5}", "{2, 2}"}, "[b, 2, 4, 5]", needs("n == 12")},
+  });
+}
+
+TEST(Convolution, Transposes) {
+  check_rows({
+      {"ConvTranspose<strides=[2]>", {"[b, 4, n]", "[4, 3, 2]"}, "[b, 3, 2*n]"},
+      {"ConvTranspose<strides=[2], pads=[1, 1], output_padding=[1], group=2>",
+       {"[b, 4, n]", "[4, 3, 3]"},
+       "[b, 6, 2*n]"},
+      {"ConvTranspose<pads=[2, 2]>", {"[b, 4, n]", "[4, 3, 3]"}, "[b, 3, n - 2]", needs("n >= 3")},
+      {"ConvTranspose<strides=[2], auto_pad=SAME_UPPER, output_padding=[1]>",
+       {"[1, 4, 3]", "[4, 3, 3]"},
+       "[1, 3, 6]"},
+      {"ConvTranspose<strides=[3], auto_pad=SAME_UPPER>",
+       {"[1, 4, 3]", "[4, 3, 1]"},
+       "[1, 3, 7]",
+       warns("less than size times stride")},
+      {"ConvTranspose<strides=[2], output_shape=[8]>",
+       {"[1, 4, n]", "[4, 3, 3]"},
+       "[1, 3, 8]",
+       cautions("n >= 3")},
+      {"ConvTranspose", {"[1, 5, 3]", "[4, 3, 1]"}, fails("4 input channels")},
+  });
+}
+
+TEST(Pooling, FollowsTheKernel) {
+  check_rows({
+      {"MaxPool<kernel_shape=[3], strides=[2], pads=[1, 1]>",
+       "[b, c, n]",
+       {"[b, c, (n + 1)//2]", "int64[b, c, (n + 1)//2]"}},
+      {"AveragePool<kernel_shape=[2], strides=[2]>", "[b, c, n]", "[b, c, n//2]", sizes("n=2..")},
+      {"MaxPool<kernel_shape=[2], strides=[2]>", "[b, c, n]", "[b, c, max(n//2, 1)]",
+       warns("yields 1, not 0")},
+      {"MaxPool<kernel_shape=[3], strides=[2]>", "[1, 1, 2]", "[1, 1, 1]",
+       warns("yields 1, not 0")},
+      {"MaxPool<kernel_shape=[3], strides=[2]>", "[1, 1, 1]", "[1, 1, 0]"},
+      {"MaxPool<kernel_shape=[7], strides=[2]>", "[1, 1, 4]", "[1, 1, 0]"},
+      {"MaxPool<kernel_shape=[5]>", "[1, 1, n]", "[1, 1, n - 4]", needs("n >= 4")},
+      {"MaxPool<kernel_shape=[3], strides=[2], ceil_mode=1>", "[b, c, n]", "[b, c, n//2]"},
+      {"MaxPool<kernel_shape=[1], strides=[2], ceil_mode=1>", "[1, 1, 10]", "[1, 1, 5]"},
+      {"MaxPool@12<kernel_shape=[1], strides=[2], ceil_mode=1>", "[1, 1, 10]", "[1, 1, 5]",
+       warns("drops a last window")},
+      {"MaxPool<kernel_shape=[3], strides=[2], ceil_mode=1, auto_pad=VALID>", "[1, 1, 8]",
+       "[1, 1, 4]", warns("keeps a partial window")},
+      {"LpPool<kernel_shape=[3], strides=[2], auto_pad=SAME_LOWER>", "[b, c, n]",
+       "[b, c, (n + 1)//2]"},
+      {"MaxPool<kernel_shape=[3], dilations=[2], auto_pad=SAME_UPPER>", "[1, 1, 9]", "[1, 1, 7]",
+       warns("ignores dilations")},
+      {"MaxPool<kernel_shape=[1], strides=[2], auto_pad=SAME_UPPER>", "[1, 1, n]",
+       "[1, 1, (n + 1)//2]", cautions("n % 2 == 1")},
+      {"MaxPool<kernel_shape=[1]>", "[b, c, n]", "[b, c, n]", sizes("b=0.., n=0.."),
+       needs("b == 0 or n >= 1")},
+      {"MaxPool<kernel_shape=[2], pads=[2, 0]>", "[1, 1, 5]", fails("smaller than its kernel")},
+      {"GlobalAveragePool", "[b, c, h, w]", "[b, c, 1, 1]"},
+      {"GlobalMaxPool", "[1, 2, 0]", fails("not to be empty")},
+      {"com.microsoft.NhwcMaxPool<kernel_shape=[2], strides=[2]>", "uint8[b, 2*n, c]",
+       "uint8[b, n, c]"},
+      {"com.microsoft.QLinearGlobalAveragePool<channels_last=1>",
+       {"uint8[b, h, w, c]", "[]", "uint8[]", "[]", "uint8[]"},
+       "uint8[b, 1, 1, c]"},
+      {"MaxUnpool<kernel_shape=[2], strides=[2]>", {"[b, c, n]", "int64[b, c, n]"}, "[b, c, 2*n]"},
+      {"MaxUnpool<kernel_shape=[2], strides=[2]>",
+       {"[1, 1, n]", "int64[1, 1, n]", "{1, 1, 7}"},
+       "[1, 1, 7]",
+       needs("n <= 3")},
+  });
+}
+
+TEST(MatrixProduct, ContractsAndBroadcasts) {
+  check_rows({
+      {"MatMul", {"[b, n, 8]", "[8, 4]"}, "[b, n, 4]"},
+      {"MatMul", {"[b, 1, n, k]", "[h, j, m]"}, "[b, h, n, m]", needs("j == k")},
+      {"MatMul", {"[k]", "[b, k, m]"}, "[b, m]"},
+      {"MatMul", {"[b, n, k]", "[k]"}, "[b, n]"},
+      {"MatMul", {"[k]", "[k]"}, "[]"},
+      {"MatMul", {"[1, 2, 3]", "[b, 3, 4]"}, "[b, 2, 4]", sizes("b=0.."), cautions("b >= 1")},
+      {"MatMul", {"[b, 2, 3]", "[1, 3, 4]"}, "[b, 2, 4]", sizes("b=0..")},
+      {"MatMul", {"[2, 3]", "[4, 5]"}, fails("inner sizes, 3 and 4")},
+      {"MatMul", {"[]", "[4, 5]"}, fails("not scalars")},
+      {"Gemm<transA=1, transB=1>", {"[k, m]", "[n, k]", "[n]"}, "[m, n]"},
+      {"Gemm", {"[m, 3]", "[3, 4]", "[r, 4]"}, "[m, 4]", needs("r == 1 or r == m")},
+      {"Gemm@29", {"[b, m, 3]", "[3, 4]"}, "[b, m, 4]"},
+      {"Gemm@13", {"[2, 2, 3]", "[3, 4]"}, fails("rank")},
+      {"MatMulInteger",
+       {"uint8[m, 3]", "int8[3, 4]", "uint8[]", "int8[n]"},
+       "int32[m, 4]",
+       needs("n in (1, 4)")},
+      {"GroupedMatMul<transB=1>", {"[m, 3]", "[5, 4, 3]", "int64[m, s]"}, "[m, s, 4]"},
+      {"com.microsoft.FusedMatMul<transBatchA=1, transB=1>",
+       {"[m, b, k]", "[b, n, k]"},
+       "float32[b, m, n]"},
+      {"com.microsoft.QGemm",
+       {"uint8[m, 3]", "[]", "uint8[]", "int8[3, 4]", "[4]", "int8[4]"},
+       "float32[m, 4]"},
+      {"com.microsoft.DynamicQuantizeMatMul",
+       {"[b, m, 3]", "int8[3, 4]", "[4]"},
+       "float32[b, m, 4]"},
+      {"com.microsoft.MatMulIntegerToFloat",
+       {"uint8[m, 3]", "int8[3, 4]", "[]", "[]", "", "", "[5]"},
+       fails("bias of 4")},
+      {"com.microsoft.CDist", {"[m, 3]", "[n, 3]"}, "[m, n]"},
+      {"Det", "[b, n, m]", "[b]", needs("m == n")},
+  });
+}
+
+TEST(Einsum, BindsLabels) {
+  check_rows({
+      {"Einsum<equation='bhid, bhjd -> bhij'>", {"[b, 2, n, 8]", "[b, 2, m, 8]"}, "[b, 2, n, m]"},
+      {"Einsum<equation='c...a'>", "[n, 2, 3, m]", "[2, 3, m, n]"},
+      {"Einsum<equation='...i,...i->...'>", {"[b, 1, 4]", "[1, n, 4]"}, "[b, n]"},
+      {"Einsum<equation='ij,jk'>", {"[m, k]", "[3, n]"}, "[m, n]", needs("k in (1, 3)")},
+      {"Einsum<equation='ii->i'>", "[n, m]", "[n]", needs("m == n")},
+      {"Einsum<equation='i,->i'>", {"[n]", "[]"}, "[n]"},
+      {"Einsum<equation='i->ii'>", "[2]", fails("only once")},
+      {"Einsum<equation='i->j'>", "[2]", fails("in an operand")},
+      {"Einsum<equation='i,j'>", "[2]", fails("2 inputs")},
+      {"Einsum<equation='i.j'>", "[2, 3]", fails("letters")},
+  });
+}
+
+TEST(Normalization, ChecksItsParameters) {
+  check_rows({
+      {"BatchNormalization",
+       {"[b, c, n]", "[4]", "[4]", "[4]", "[4]"},
+       "[b, 4, n]",
+       needs("c == 4")},
+      {"BatchNormalization<training_mode=1>",
+       {"[b, 4]", "[4]", "[4]", "[4]", "[4]"},
+       {"[b, 4]", "[4]", "[4]"}},
+      {"BatchNormalization@7<spatial=0>",
+       {"[b, 4, 2]", "[4, 2]", "[4, 2]", "[4, 2]", "[4, 2]"},
+       "[b, 4, 2]"},
+      {"InstanceNormalization", {"[b, 4, n]", "[4]", "[3]"}, fails("bias")},
+      {"LayerNormalization<axis=1>",
+       {"float16[b, n, 8]", "float16[8]"},
+       {"float16[b, n, 8]", "float32[b, 1, 1]", "float32[b, 1, 1]"}},
+      {"LayerNormalization", {"[b, n]", "[8]"}, "[b, 8]", needs("n == 8")},
+      {"RMSNormalization", {"[b, n]", "[1]"}, "[b, n]", sizes("n=0.."), needs("n >= 1")},
+      {"SimplifiedLayerNormalization", {"[b, 8]", "[8]"}, {"float32[b, 8]", "[b, 1]"}},
+      {"GroupNormalization<num_groups=2>",
+       {"[b, c, n]", "[c]", "[c]"},
+       "[b, c, n]",
+       needs("c % 2 == 0")},
+      {"LpNormalization<axis=2>", "[2, 3]", fails("axis")},
+      {"MeanVarianceNormalization", "[b, n]", "[b, n]"},
+      {"LRN<size=3>", "[b, c, h, w]", "[b, c, h, w]"},
+  });
+}
+
+TEST(Recurrent, YieldsStepsAndStates) {
+  check_rows({
+      {"LSTM<hidden_size=2, direction=bidirectional>",
+       {"[n, b, 3]", "[2, 8, 3]", "[2, 8, 2]"},
+       {"[n, 2, b, 2]", "[2, b, 2]", "[2, b, 2]"}},
+      {"GRU<hidden_size=2>",
+       {"[n, b, f]", "[1, 6, 3]", "[1, 6, 2]"},
+       "[n, 1, b, 2]",
+       needs("f == 3")},
+      {"RNN<hidden_size=2>",
+       {"[n, b, 3]", "[1, 2, 3]", "[1, 2, 2]", "", "", "[1, 1, 2]"},
+       "[n, 1, 1, 2]",
+       needs("b == 1")},
+      {"RNN<hidden_size=2>",
+       {"[n, 2, 3]", "[1, 2, 3]", "[1, 2, 2]", "", "int32[2] = {4, 2}"},
+       "[n, 1, 2, 2]",
+       needs("n >= 4")},
+      {"LSTM<hidden_size=2>",
+       {"[n, b, 3]", "[1, 8, 3]", "[1, 8, 2]"},
+       "[n, 1, b, 2]",
+       sizes("n=0.., b=0.."),
+       needs("b >= 1")},
+      {"LSTM<hidden_size=3>", {"[5, 1, 3]", "[1, 8, 3]", "[1, 8, 2]"}, fails("input weights")},
+      {"com.microsoft.DynamicQuantizeLSTM<hidden_size=2>",
+       {"[n, b, 3]", "int8[1, 3, 8]", "int8[1, 2, 8]", "", "", "", "", "", "[1]", "int8[1]",
+        "[1, 8]", "int8[1, 8]"},
+       "float32[n, 1, b, 2]"},
+  });
+}
+
+TEST(Quantization, MatchesScalesToAxes) {
+  check_rows({
+      {"QuantizeLinear", {"[b, n]", "[]"}, "uint8[b, n]"},
+      {"QuantizeLinear", {"[b, n]", "[4]", "int8[4]"}, "int8[b, 4]", needs("n == 4")},
+      {"QuantizeLinear<block_size=4, output_dtype=int4>",
+       {"[2, n]", "[2, 3]"},
+       "int4[2, n]",
+       needs("n >= 9 and n <= 12")},
+      {"QuantizeLinear", {"[2, 3]", "[3]", "uint8[]"}, fails("one scale")},
+      {"DequantizeLinear", {"int8[n]", "float16[1]", "int8[]"}, "float16[n]"},
+      {"DynamicQuantizeLinear", "[b, n]", {"uint8[b, n]", "float32[]", "uint8[]"}},
+      {"DequantizePacked<format='gguf:q4_0', shape=[2, 32]>", "uint8[n]", "float32[2, 32]",
+       needs("n == 36")},
+      {"Pack<bits=3>", "uint8[b, n]", "uint8[b, (3*n + 7)//8]"},
+      {"Pack<radix=3, group_size=5, output_type=uint32>", "uint8[n]", "uint32[(n + 19)//20]"},
+      {"Pack<radix=3, group_size=9000000000000>", "uint8[4]", fails("fit in int64")},
+      {"Unpack<bits=4>", {"uint8[b, m]", "n"}, "uint8[b, n]", needs("m == (n + 1)//2")},
+      {"com.microsoft.QLinearAdd",
+       {"uint8[b, 1]", "[]", "uint8[]", "uint8[n]", "[]", "uint8[]", "[]"},
+       "uint8[b, n]"},
+      {"com.microsoft.QLinearReduceMean<axes=[-1], keepdims=0>",
+       {"uint8[b, n]", "[]", "uint8[]", "[]"},
+       "uint8[b]"},
+      {"com.microsoft.QLinearConcat<axis=1>",
+       {"[]", "uint8[]", "uint8[b, n]", "[]", "uint8[]", "uint8[b, 2]", "[]", "uint8[]"},
+       "uint8[b, n + 2]"},
+  });
+}
+
+}  // namespace
+}  // namespace dimwise::rule_test
