@@ -28,7 +28,7 @@ std::string short_identifier(std::string_view name) {
 ElementRange range_of_type(DType dtype) {
   if (dtype == DType::boolean) return {0, 1, false, {}};
   const bool is_signed = is_signed_integer(dtype);
-  if (dtype_bits(dtype) == 64) return {is_signed ? Expr::unknown() : Expr(0), {}, false, {}};
+  if (dtype_bits(dtype) == 64) return {};
   const std::int64_t count = std::int64_t{1} << dtype_bits(dtype);
   const std::int64_t low = is_signed ? -count / 2 : 0;
   return {low, low + count - 1, false, {}};
@@ -122,6 +122,8 @@ Expr Ledger::add_symbol(std::string_view hint, sym::Origin origin, Expr low, Exp
 
 bool has_unnamed_contents(const Value& value) {
   if (!value.has_rank || value.constant != graph::none) return false;
+  // A formula could not hold every uint64.
+  if (value.dtype == DType::uint64) return false;
   if (!is_integer(value.dtype) && value.dtype != DType::boolean) return false;
   if (value.has_elements && std::ranges::all_of(value.elements, &Expr::known)) return false;
   if (!std::ranges::all_of(value.shape, &Expr::is_inline)) return false;

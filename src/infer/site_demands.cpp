@@ -1,6 +1,7 @@
 // What a rule says through its site: demands, errors, warnings and gaps.
 #include <algorithm>
 
+#include "infer/containers.hpp"
 #include "infer/driver.hpp"
 #include "infer/site.hpp"
 #include "symbolic/text.hpp"
@@ -11,7 +12,12 @@ namespace {
 // The contents of a short list of integers say more than its shape.
 std::string describe_input(const Value& value) {
   constexpr std::size_t most_shown = 8;
-  if (value.kind == TypeKind::sequence) return "a sequence";
+  if (value.kind == TypeKind::sequence) {
+    std::string text = "a sequence of length " + describe(length_of(value));
+    if (!lists_items(value) || value.extras->items.size() > most_shown) return text;
+    for (const Value& item : value.extras->items) text += " " + describe_input(item);
+    return text;
+  }
   if (!value.has_rank) return "an unknown shape";
   const bool shows_contents = value.has_elements && is_integer(value.dtype) &&
                               value.shape.rank() <= 1 && value.elements.size() <= most_shown &&

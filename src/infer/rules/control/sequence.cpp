@@ -6,6 +6,7 @@
 #include "infer/formulas.hpp"
 #include "infer/join.hpp"
 #include "infer/rules/control/control.hpp"
+#include "infer/rules/tensor/concat.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -147,44 +148,45 @@ Expr total_size(const Value& items, Expr size) {
   return usual * (length - 1) + last;
 }
 
+// The items if they are listed, and otherwise the first and the last.
+std::vector<Value> items_to_compare(const Value& items) {
+  if (lists_items(items)) return items.extras->items;
+  return {item_at(items, 0), item_at(items, length_of(items) - 1)};
+}
+
 void concat_from_sequence(Site& site) {
   const Value& items = site.input(0);
   const Expr length = length_of(items);
   site.output(0) = Value::unranked(items.dtype);
   site.require(length >= 1, "needs at least one item");
+  std::vector<Value> compared = items_to_compare(items);
+  if (!std::ranges::all_of(compared, &Value::has_rank)) site.give_up("needs the rank of the items");
   const bool stacks = site.flag("new_axis");
-  const Value first = item_at(items, 0);
-  if (!first.has_rank) site.give_up("needs the rank of the items");
-  Shape joined = first.shape;
-  const int axis = site.wrap_axis(site.integer("axis"), joined.rank() + (stacks ? 1 : 0));
-  const auto join_with = [&](const Value& next) {
-    if (!next.has_rank) site.give_up("needs the rank of the items");
-    site.require(next.shape.rank() == joined.rank(), "needs its items to have one rank");
-    for (int i = 0; i < joined.rank(); ++i) {
-      if (!stacks && i == axis) continue;
-      joined[i] = site.agree(joined[i], next.shape[i], "needs its items to agree on axis {}", i);
-    }
-  };
-  if (lists_items(items)) {
-    for (const Value& next : std::span(items.extras->items).subspan(1)) {
-      join_with(next);
-      if (!stacks) joined[axis] += next.shape[axis];
-    }
-  } else {
-    join_with(item_at(items, length - 1));
-    const Shape& any = items.extras->item->shape;
-    for (int i = 0; i < joined.rank(); ++i) {
-      const Expr position = items.extras->position;
-      if (!stacks && i == axis) {
+  const int rank = compared[0].shape.rank() + (stacks ? 1 : 0);
+  const int axis = site.wrap_axis(site.integer("axis"), rank);
+  SmallVector<const Shape*, 8> parts;
+  for (Value& item : compared) {
+    if (stacks && axis <= item.shape.rank()) item.shape.insert(item.shape.begin() + axis, 1);
+    site.require(item.shape.rank() == rank, "needs its items to have one rank");
+    parts.push_back(&item.shape);
+  }
+  Shape joined = tensor::concatenated(site, parts, rank, axis);
+  if (!lists_items(items)) {
+    Shape any = items.extras->item->shape;
+    if (stacks) any.insert(any.begin() + axis, 1);
+    const Expr position = items.extras->position;
+    for (int i = 0; i < rank; ++i) {
+      if (i == axis) {
         joined[i] = total_size(items, any[i]);
       } else if (mentions(any[i], position) &&
                  !sym::proves(position >= length || any[i] == joined[i])) {
         site.incomplete("joins items of which only the first and the last are compared");
+        // An item in between may be the first that is not empty, and so set the size.
+        if (!sym::proves(compared[0].shape.count() >= 1)) joined[i] = Expr::unknown();
       }
     }
   }
-  if (stacks) joined.insert(joined.begin() + axis, length);
-  site.set_output(0, first.dtype, std::move(joined));
+  site.set_output(0, compared[0].dtype, std::move(joined));
 }
 
 void optional(Site& site) {

@@ -122,11 +122,15 @@ Shape concatenated(Site& site, int first, int step) {
   const int rank = site.shape(ranked, 1, any_rank).rank();
   const int axis = site.wrap_axis(site.integer("axis"), rank);
   Parts parts;
-  Expr length = 0;
   for (int i = first; i < site.input_count(); i += step) {
     parts.push_back(site.has_rank(i) ? &site.shape(i, rank, rank) : nullptr);
-    length += size_of(parts.back(), axis);
   }
+  return concatenated(site, parts, rank, axis);
+}
+
+Shape concatenated(Site& site, const Parts& parts, int rank, int axis) {
+  Expr length = 0;
+  for (const Part part : parts) length += size_of(part, axis);
   Shape joined;
   for (int k = 0; k < rank; ++k) joined.push_back(k == axis ? length : shared_size(site, parts, k));
   return joined;
