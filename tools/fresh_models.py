@@ -188,7 +188,7 @@ def _classical() -> dict[str, Recipe]:
         "process": [gaussian_process.GaussianProcessRegressor()],
         "isolation": [ensemble.IsolationForest(n_estimators=3, random_state=0)],
         "one_hot": [preprocessing.OneHotEncoder(), linear_model.Ridge()],
-        "tfidf": [TfidfVectorizer(), linear_model.LogisticRegression()],
+        "tfidf": [TfidfVectorizer(lowercase=False), linear_model.LogisticRegression()],
     }
     return {
         f"sklearn_{name}": Recipe(partial(_from_sklearn, pipelines[name])) for name in pipelines

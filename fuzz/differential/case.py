@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 import onnx
-from fuzz.differential import graphs, registry
+from fuzz.differential import graphs, mutate, registry
 from fuzz.differential.draw import Draw
 from fuzz.differential.registry import Generator
 from fuzz.differential.value import Value
@@ -102,8 +102,12 @@ def _reveal(g: Draw, value: Value) -> None:
     g.op("ConstantOfShape", g.op("Concat", g.constant([0]), flat, axis=0))
 
 
+def _read_names(g: Draw) -> set[str]:
+    return {name for node in g.scopes[0].nodes for name in graphs.reads(node)}
+
+
 def _reveal_some(g: Draw) -> None:
-    read = {name for node in g.scopes[0].nodes for name in graphs.reads(node)}
+    read = _read_names(g)
     unread = [x for x in g.visible if x.name not in read and _is_small_number(x)]
     for value in unread[-2:]:
         if not value.dtype.startswith("float") or g.chance(0.4):
@@ -112,6 +116,32 @@ def _reveal_some(g: Draw) -> None:
 
 def _draw(rng: random.Random, choices: Sequence[Generator]) -> Generator:
     return rng.choices(choices, [choice.weight for choice in choices])[0]
+
+
+def _trials(g: Draw, loosened: int | str | None) -> list[Trial]:
+    """`loosened` is the size or symbol that an axis had before it got a symbol of its own."""
+
+    def extended(sizes: Sizes, *, as_before: bool) -> Sizes:
+        if loosened is None:
+            return sizes
+        before = sizes[loosened] if isinstance(loosened, str) else loosened
+        other = g.pick(0, 1, 1, before + 1, max(before - 1, 0), 2 * before)
+        return {**sizes, mutate.LOOSE_SYMBOL: before if as_before else other}
+
+    trials = [
+        Trial(
+            extended(sizes, as_before=True), {x.name: g.named(x.name).samples[i] for x in g.inputs}
+        )
+        for i, sizes in enumerate(g.references)
+    ]
+    others = [extended(x, as_before=g.chance(0.6)) for x in _other_sizes(g.rng, g.references)]
+    if loosened is not None:
+        others += (extended(sizes, as_before=False) for sizes in g.references)
+    return trials + [
+        Trial(sizes, {spec.name: spec.fill(sizes, g.arrays) for spec in g.inputs})
+        for sizes in others
+        if all(spec.count(sizes) < 1 << 20 for spec in g.inputs)
+    ]
 
 
 def generate(seed: int, only: tuple[str, ...] = ()) -> Case:
@@ -140,12 +170,10 @@ def generate(seed: int, only: tuple[str, ...] = ()) -> Case:
     grow(rng.randint(0, 2))
     _reveal_some(g)
 
-    trials = [
-        Trial(sizes, {spec.name: g.named(spec.name).samples[index] for spec in g.inputs})
-        for index, sizes in enumerate(g.references)
-    ] + [
-        Trial(sizes, {spec.name: spec.fill(sizes, g.arrays) for spec in g.inputs})
-        for sizes in _other_sizes(rng, g.references)
-        if all(spec.count(sizes) < 1 << 20 for spec in g.inputs)
-    ]
-    return Case(g.model(), trials, steps).trimmed()
+    read = _read_names(g)
+    g.inputs = [spec for spec in g.inputs if spec.name in read]
+    loosened = mutate.loosen_axis(g) if g.chance(0.35) else None
+    case = Case(g.model(), _trials(g, loosened), steps).trimmed()
+    if g.chance(0.15):
+        mutate.nudge_constant(g, case.model)
+    return case

@@ -65,8 +65,8 @@ def _replacements(case: Case, index: int, sandbox: Sandbox) -> Iterator[Case]:
         sizes |= dims
         declared = helper.make_tensor_value_info(name, type_number(array.dtype.name), list(dims))
         fed.model.graph.input.append(declared)
-    # Contents that were computed may be valid only by construction, so integers stay constants.
-    if all(array.dtype.kind != "i" or array.size > 16 for array in arrays):
+    # Integers may be indices, and nothing is claimed of inputs that hold indices out of range.
+    if all(array.dtype.kind not in "iu" for array in arrays):
         yield Case(fed.model, [Trial(sizes, {**trial.feeds, **made})])
 
     if all(array.size <= 16 for array in arrays):

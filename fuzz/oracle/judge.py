@@ -77,7 +77,7 @@ def is_exact(report: Report, name: str) -> bool:
     """Whether the value has a type, and a shape that follows from the input sizes alone."""
     claim = report.values.get(name, {})
     return is_stated(claim) and not any(
-        report.formulas.symbols(dim) & report.data_symbols
+        report.formulas.symbols(dim) & (report.data_symbols - report.counters)
         for dim in [*claim["shape"], claim.get("length", 0)]
     )
 
@@ -123,6 +123,7 @@ class _Axis:
     formula: int | str
     size: int
     value: str
+    item: int | None = None  # The tensor's index in a sequence.
 
 
 class _Claims:
@@ -139,7 +140,7 @@ class _Claims:
     def contradicted(self) -> Iterator[Disagreement]:
         self._collect_values()
         for axis in self._axes:
-            if axis.formula in self._report.data_symbols:
+            if axis.formula in self._data_symbols(axis):
                 self._sizes.setdefault(str(axis.formula), axis.size)
         self._check_axes()
         for name in filter(self._wrong.__contains__, self._report.values):
@@ -159,10 +160,10 @@ class _Claims:
             claim = self._report.values.get(name, {})
             if claim.get("length") is not None:
                 self._axes.append(_Axis(claim["length"], len(items), name))
-            for item in items:
-                self._collect(name, claim, item)
+            for index, item in enumerate(items):
+                self._collect(name, claim, item, index)
 
-    def _collect(self, name: str, claim: Json, tensor: Tensor) -> None:
+    def _collect(self, name: str, claim: Json, tensor: Tensor, item: int | None = None) -> None:
         """Checks the type and the rank, and notes the stated axes."""
         shape = claim.get("shape")
         wrong_rank = shape is not None and len(shape) != len(tensor.shape)
@@ -170,7 +171,7 @@ class _Claims:
             self._wrong[name] = ""
         elif shape is not None:
             pairs = zip(shape, tensor.shape, strict=True)
-            self._axes += (_Axis(dim, size, name) for dim, size in pairs if dim is not None)
+            self._axes += (_Axis(dim, size, name, item) for dim, size in pairs if dim is not None)
 
     def _check_axes(self) -> None:
         hidden: dict[frozenset[str], list[_Axis]] = {}
@@ -186,7 +187,8 @@ class _Claims:
                 self._wrong.setdefault(own[-1].value, f", and nothing in {bounds} fits every axis")
 
     def _data_symbols(self, axis: _Axis) -> frozenset[str]:
-        return self._report.formulas.symbols(axis.formula) & self._report.data_symbols
+        symbols = self._report.formulas.symbols(axis.formula) & self._report.data_symbols
+        return symbols if axis.item is None else symbols - self._report.counters
 
     def _describe_data_symbols(self, axis: _Axis) -> str:
         return "".join(
@@ -194,8 +196,13 @@ class _Claims:
             for name in sorted(self._data_symbols(axis))
         )
 
+    def _evaluate(self, axis: _Axis, sizes: Sizes) -> Number | None:
+        if axis.item is not None:
+            sizes = {**sizes, **dict.fromkeys(self._report.counters, axis.item)}
+        return _value(self._report, axis.formula, sizes)
+
     def _fits(self, axis: _Axis, sizes: Sizes) -> bool:
-        return _value(self._report, axis.formula, sizes) == axis.size and all(
+        return self._evaluate(axis, sizes) == axis.size and all(
             _within_bounds(self._report, name, sizes) for name in self._data_symbols(axis)
         )
 
@@ -203,9 +210,11 @@ class _Claims:
         """Whether no values of the symbols give the axes their sizes.
 
         A symbol stands for a size or an index, so it is looked for within a few times the largest
-        size in the run. A search that is cut short proves nothing.
+        size in the run or offset in the formulas. A search that is cut short proves nothing.
         """
-        reach = 64 + 8 * max(axis.size for axis in self._axes)
+        at_zero = self._sizes | dict.fromkeys(symbols, 0)
+        offsets = (abs(int(self._evaluate(axis, at_zero) or 0)) for axis in axes)
+        reach = 64 + 8 * max(*offsets, *(axis.size for axis in self._axes))
         ranges = []
         for name in symbols:
             low, high = (_bound(self._report, name, end, self._sizes) for end in ("min", "max"))

@@ -34,6 +34,8 @@ class Report:
         self.data_symbols = {
             name for name, symbol in self.symbols.items() if symbol["from"] != "input"
         }
+        # In the shape of a sequence's items, these stand for the item's index.
+        self.counters = {name for name, symbol in self.symbols.items() if symbol.get("counter")}
 
     @property
     def errors(self) -> list[Json]:

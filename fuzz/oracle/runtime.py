@@ -107,7 +107,9 @@ class ExposedModel:
         self._session = load(exposed)
         types = {output.name: output.type for output in self._session.get_outputs()}
         self._dtypes = {name: dtype for name in types if (dtype := _tensor_dtype(types[name]))}
-        self._sequences = [name for name in types if types[name].startswith("seq(tensor")]
+        # Sequences take a run of their own, which says nothing of the first if it draws anew.
+        is_random = any(re.match("Random|Bernoulli|Multinomial", x.op_type) for x in graph.node)
+        self._sequences = [x for x in types if types[x].startswith("seq(tensor") and not is_random]
 
     def run(self, sizes: Sizes, feeds: Feeds) -> Run:
         tensors = {name: Tensor.of(x) for name, x in feeds.items() if isinstance(x, np.ndarray)}

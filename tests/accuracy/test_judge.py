@@ -22,6 +22,7 @@ g (float[n] x) => (pairs, twice, rows) <int64[2] target = {-1, 2}> {
   rows = SplitToSequence(pairs)
 }
 """
+COUNTER = {"from": "data", "counter": True}
 TRUE_REPORT = {
     "ok": True,
     "complete": False,
@@ -73,6 +74,8 @@ def planted(changes):
         ({"values.pairs.shape": ["half*(n - 2)//(n - 2)", 2]}, Fault.WRONG),
         ({"values.pairs.cases": [{"when": "n > 4", "shape": ["n"]}]}, Fault.WRONG),
         ({"where.half": "n//3"}, Fault.WRONG),
+        ({"symbols.i": COUNTER, "values.rows.shape": ["1 if i < half else 0", 2]}, None),
+        ({"symbols.i": COUNTER, "values.rows.shape": ["i + 1", 2]}, Fault.WRONG),
         ({"values.rows.length": "n"}, Fault.WRONG),
         ({"values.rows.shape": [2]}, Fault.WRONG),
         ({"values.twice.shape": [1, "k"]}, Fault.WRONG),
