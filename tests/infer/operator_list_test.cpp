@@ -26,8 +26,8 @@ std::string opsets_of(std::span<const Schema> versions) {
   if (versions.empty() || versions.front().domain().newest_opset == 1) return "";
   const bool is_onnx = versions.front().domain().name.is(domain::onnx);
   const int first = std::max<int>(versions.front().since, is_onnx ? oldest_opset : 1);
-  if (versions.back().status != Schema::Status::removed) return fmt::format("&nbsp;{}+", first);
-  return fmt::format("&nbsp;{}-{}", first, versions.back().since - 1);
+  if (versions.back().status != Schema::Status::removed) return fmt::format(" {}+", first);
+  return fmt::format(" {}-{}", first, versions.back().since - 1);
 }
 
 std::string paragraph(const std::vector<std::string>& words) {

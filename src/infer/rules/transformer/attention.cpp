@@ -68,8 +68,8 @@ void fit_mask_to_kernel(Site& site, const Scores& scores, Expr key_heads) {
                "and 1.32 one for each query head");
 }
 
-/// From opset 25, ONNX Runtime 1.32 runs the operator's defining graph, in which the mask is cut or
-/// padded to the keys, and broadcasts in both directions.
+/// In the operator's defining graph, the mask is cut or padded to the keys, and broadcasts in both
+/// directions. ONNX Runtime 1.32 runs that graph from opset 25, where 1.24.2 still has a kernel.
 void broadcast_with_mask(Site& site, Scores& scores, Expr key_heads) {
   const Shape& mask = site.shape(3, 1, 4);
   const int rank = mask.rank();
@@ -77,14 +77,16 @@ void broadcast_with_mask(Site& site, Scores& scores, Expr key_heads) {
   Cond fits = rank >= 2 && mask[rank - 1] == scores.keys && rows[0] == scores.batch;
   if (rank >= 2) fits = fits && mask[rank - 2] == scores.queries;
   if (rank >= 3) fits = fits && (mask[rank - 3] == 1 || mask[rank - 3] == key_heads);
-  site.caution(fits, "needs a mask that covers {} queries and {} keys, in ONNX Runtime 1.24.2",
+  site.caution(!has_kernel_type(site) || fits,
+               "needs a mask that covers {} queries and {} keys, in ONNX Runtime 1.24.2",
                scores.queries, scores.keys);
   scores = {rows[0], rows[1], rows[2], scores.keys};
 }
 
 void attention(Site& site) {
   const int rank = site.shape(0, 3, 4).rank();
-  const bool has_kernel = site.opset() < 25;
+  const bool has_kernel = site.opset() < 25 && has_kernel_type(site);
+  if (!has_kernel_type(site)) lacks_cpu_kernel(site, "this type");
   auto [scores, key_heads, key_size, value_size] = match_operands(site, rank);
   site.require_for_kernel(key_size >= 1 && value_size >= 1, "needs heads that are not empty");
   const Cond has_tokens = scores.batch >= 1 && scores.queries >= 1 && scores.keys >= 1;

@@ -60,6 +60,12 @@ Shape with_last_size(Site& site, int input, Expr size);
 /// Whether the elements of an integer input lie from `low` to `high`, as far as sizes decide it.
 Cond indices_within(Site& site, int input, Expr low, Expr high);
 
+/// Whether the CPU kernels of the standard operators take the first input's type. For other types,
+/// ONNX Runtime runs the operator's defining graph.
+inline bool has_kernel_type(Site& site) {
+  return site.dtype(0) == DType::float32 || site.dtype(0) == DType::float16;
+}
+
 /// For an operator, or a form of one, that only other providers run: its demands are those of the
 /// schema, and a kernel may make more.
 void lacks_cpu_kernel(Site& site, std::string_view form = {});

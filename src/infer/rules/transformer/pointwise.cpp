@@ -85,7 +85,9 @@ void skip_norm(Site& site) {
     if (!site.has_output(statistic)) continue;
     site.set_output(statistic, DType::float32, with_last_size(site, 0, 1));
   }
-  site.require_for_kernel(width >= 1, "needs a last axis that is not empty");
+  site.require_for_kernel(width >= 1 || input.slice(0, rank - 1).count() == 0,
+                          "needs a last axis that is not empty");
+  site.caution(width >= 1, "needs a last axis that is not empty, in ONNX Runtime 1.32");
   expect(site, 2, {width}, "the scale");
   expect(site, 3, {width}, "the bias");
   expect(site, 4, {width}, "the bias");

@@ -33,7 +33,7 @@ Tokens match_tokens(Site& site, Expr fallback_size) {
 
 /// `reach` is how far past each position the kernel reads.
 void fit_positions(Site& site, int input, const Tokens& tokens, Expr rows, Expr reach) {
-  if (!site.flag("is_packed_batching")) {
+  if (!site.flag("is_packed_batching") && has_kernel_type(site)) {
     site.require_for_kernel(tokens.length <= rows,
                             "needs no more tokens than the {} rows of its tables", rows);
   }
@@ -44,6 +44,7 @@ void fit_positions(Site& site, int input, const Tokens& tokens, Expr rows, Expr 
 
 void standard_rotary(Site& site) {
   const Tokens tokens = match_tokens(site, Expr::unknown());
+  if (!has_kernel_type(site)) lacks_cpu_kernel(site, "this type");
   const Expr width = floor_div(tokens.rotated > 0 ? tokens.rotated : tokens.head_size, 2);
   if (site.has_input(3)) {
     const Expr rows = site.shape(1, 2)[0];
@@ -56,7 +57,8 @@ void standard_rotary(Site& site) {
   const Shape cosines = site.shape(1, 3);
   expect(site, 2, cosines, "the sine table");
   site.require(cosines[2] == width, "needs tables of width {}", width);
-  // The operator's defining graph would broadcast a batch of 1.
+  // The operator's defining graph broadcasts them instead.
+  if (!has_kernel_type(site)) return;
   site.require_for_kernel(cosines[0] == tokens.batch && cosines[1] == tokens.length,
                           "needs tables with a row for each of [{}, {}] tokens", tokens.batch,
                           tokens.length);
