@@ -93,10 +93,11 @@ Cond junction(Kind kind, Cond a, Cond b) {
       if (!has(part)) parts.push_back(part);
     }
   }
-  // Evaluated from the left, `d == 0 or x % d == 0` never divides by zero.
-  std::ranges::sort(parts, {}, [](Expr part) {
-    return (static_cast<std::uint64_t>(node_of(part).may_fail) << 32U) | part.handle();
-  });
+  // Evaluated from the left, `d == 0 or x % d == 0` never divides by zero. Parts that may fail keep
+  // their order, since each may guard the next.
+  const auto guarded =
+      std::ranges::stable_partition(parts, [](Expr part) { return !node_of(part).may_fail; });
+  std::ranges::sort(parts.begin(), guarded.begin(), {}, &Expr::handle);
   return as_cond(parts.size() == 1 ? parts[0] : intern(kind, parts));
 }
 

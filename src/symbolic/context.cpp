@@ -18,6 +18,16 @@ void collect_symbols(Expr expr, std::vector<SymbolId>& found) {
   }
 }
 
+bool holds_at_everyday_sizes(Cond claim) {
+  constexpr std::int64_t large_size = 2048;
+  const FactScope scope;
+  for (const SymbolId id : symbols_in(claim)) {
+    const Expr size = Context::active().symbols()[id].expr;
+    if (!learn(size >= -large_size && size <= std::max(bounds(size).low, large_size))) return false;
+  }
+  return proves(claim);
+}
+
 }  // namespace
 
 Context::Context() : facts_(std::make_unique<Facts>()), memo_(std::make_unique<Memo>()) {}
@@ -44,15 +54,10 @@ Expr Context::add_bounded_symbol(std::string name, Origin origin, Expr low, Expr
 }
 
 bool Context::assume_magnitude(Expr x, std::int64_t limit) {
-  constexpr std::int64_t large_size = 2048;
   const Cond within = simplify(x <= limit && x >= -limit);
   if (within.is_true() || memo_->assumed.contains(within.handle())) return true;
   if (!within.known() || depends_on_contents(within)) return false;
-  const Cond when_large = substitute(within, [&](SymbolId id) -> std::optional<Expr> {
-    const Interval range = facts_->symbol(id).range;
-    return std::max(range.low, std::min(range.high, large_size));
-  });
-  if (!when_large.is_true()) return false;
+  if (!holds_at_everyday_sizes(within)) return false;
   memo_->assumed.insert(within.handle());
   exactness_.push_back(tidy(within));
   return true;
