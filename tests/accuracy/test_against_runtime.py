@@ -64,9 +64,15 @@ def test_example_is_exact(path):
     assert score.counts["exact"] == score.counts["values"] > 0
 
 
-def test_sweep_of_the_unet_example():
-    result = sweep(
-        DIMWISE, ROOT / "examples/unet.onnx", Axis("height", range(1, 301)), {"width": 8}, {}
-    )
+@pytest.mark.parametrize(
+    ("name", "axis", "others", "runs"),
+    [
+        ("unet.onnx", "height", {"width": 8}, range(8, 301, 8)),
+        ("decoder.onnx", "seq", {"past": 28}, range(1, 101)),
+    ],
+)
+def test_sweep_of_an_example(name, axis, others, runs):
+    result = sweep(DIMWISE, ROOT / "examples" / name, Axis(axis, range(1, 301)), others, {})
     assert result.disagreements == []
-    assert result.ran == list(range(8, 301, 8))
+    assert result.ran == list(runs)
+    assert len(result.refused) == 300 - len(runs)

@@ -148,6 +148,13 @@ def loop_over_rows(g: Draw, op: str) -> None:
     g.ops(op, trips, g.constant(True), count, outputs=2, body=body)
 
 
+def _of_its_rank(g: Draw, x: Value) -> Value:
+    """The value, after a node that fails at sizes where it has another rank."""
+    if x.rank == 0:
+        return g.op("Reshape", x, g.constant([]))
+    return g.op("Transpose", x, perm=list(range(x.rank)))
+
+
 @generator("Scan", since=9, weight=2.5)
 def scan(g: Draw, op: str) -> None:
     g.require(len(g.scopes) <= _DEEPEST)
@@ -155,7 +162,7 @@ def scan(g: Draw, op: str) -> None:
     dim = g.pick(*x.dims)
     g.require(dim.least > 0 and x.has_one_rank)
     scanned = {x: dim.axis} | ({g.shaped("float32", [dim, 2]): 0} if g.chance(0.3) else {})
-    initial = [g.tensor(_STATE, (0, 2)) for _ in range(g.between(0, 1))]
+    initial = [_of_its_rank(g, g.tensor(_STATE, (0, 2))) for _ in range(g.between(0, 1))]
     with g.body() as scope:
         states = [g.parameter(value.samples) for value in initial]
         nexts = [g.op("Add", state, g.constant(1, state.dtype)) for state in states]
@@ -164,7 +171,7 @@ def scan(g: Draw, op: str) -> None:
             for value, axis in scanned.items()
         ]
         g.grow(g.between(0, 2))
-        result = result_of(g, scope, rows[0])
+        result = _of_its_rank(g, result_of(g, scope, rows[0]))
         body = body_graph(g, scope, [*states, *rows], [*nexts, result])
     # ONNX Runtime refuses a Scan unless it can tell the rank of each result beforehand.
     for declared, value in zip(body.output, [*nexts, result], strict=True):
