@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/formulas.hpp"
 #include "symbolic/context.hpp"
 
 namespace dimwise::infer::tensor {
@@ -74,7 +75,7 @@ int checked_rank(Site& site, std::size_t rank) {
 
 Expr plain_size(Site& site, Expr size, std::string_view name, Expr most) {
   constexpr std::uint32_t readable_weight = 16;
-  if (size.is_inline() || !size.known() || !sym::depends_on_contents(size)) return size;
+  if (size.is_inline() || !size.known() || !mentions_data(size)) return size;
   if (sym::node_of(size).weight <= readable_weight && !has_select(size)) return size;
   return site.data_size(name, 0, most);
 }

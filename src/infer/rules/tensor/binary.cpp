@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "dimwise/core/checked.hpp"
+#include "infer/formulas.hpp"
 #include "infer/rules/tensor/arguments.hpp"
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
@@ -95,7 +96,7 @@ constexpr Operation minimum{sym::min, sym::real_min, range_min};
 constexpr Operation maximum{sym::max, sym::real_max, range_max};
 
 void require_nonzero(Site& site, Cond nonzero) {
-  if (nonzero.is_true() || !nonzero.known() || sym::depends_on_contents(nonzero)) return;
+  if (nonzero.is_true() || !nonzero.known() || mentions_data(sym::as_operand(nonzero))) return;
   site.require(implies(is_filled(site.shape(0)), nonzero), "needs a divisor other than 0");
   site.caution(nonzero, "needs a divisor other than 0 even for no elements in ONNX Runtime 1.32");
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/formulas.hpp"
 #include "symbolic/context.hpp"
 #include "symbolic/real.hpp"
 
@@ -10,8 +11,7 @@ namespace {
 
 // Scales and regions of interest are this short; longer float tensors are weights.
 constexpr std::int64_t max_real_elements = 16;
-// A longer tensor of contents is data, and naming each of its elements would gain nothing.
-constexpr std::int64_t max_content_elements = 8;
+
 constexpr std::int64_t max_table_elements = 1024;
 
 struct Limits {
@@ -61,11 +61,8 @@ bool is_readable(Site& site, int i) {
   if (!site.has_rank(i)) return false;
   const Value& value = site.input(i);
   if (value.has_elements) return count_up_to(value.shape, max_table_elements).has_value();
-  const bool is_determined = value.constant != graph::none || value.range.step.known();
-  const std::int64_t limit = is_floating(value.dtype) ? max_real_elements
-                             : is_determined          ? max_table_elements
-                                                      : max_content_elements;
-  return count_up_to(value.shape, limit) && site.has_elements(i);
+  const std::int64_t limit = is_floating(value.dtype) ? max_real_elements : max_table_elements;
+  return site.has_elements(i) && count_up_to(value.shape, limit);
 }
 
 bool is_tracked(const Value& value) {
@@ -75,7 +72,7 @@ bool is_tracked(const Value& value) {
 
 bool follows_from_sizes(const Elements& elements) {
   return std::ranges::all_of(elements, [](Expr element) {
-    return element.is_inline() || (element.known() && !sym::depends_on_contents(element));
+    return element.is_inline() || (element.known() && !mentions_data(element));
   });
 }
 
@@ -88,11 +85,10 @@ void set_reshaped(Site& site, Shape shape) {
       source.shape.back().is(result.shape.back())) {
     result.extras = source.extras;
   }
-  const bool loads_on_demand = source.constant != graph::none && !source.has_elements;
-  if (loads_on_demand || !is_readable(site, 0)) return;
-  const Elements& elements = site.elements(0);
-  const auto count = static_cast<std::int64_t>(elements.size());
-  if (count_up_to(result.shape, count) == count) result.set_elements(elements);
+  const std::int64_t count = std::ssize(source.elements);
+  if (source.has_elements && count_up_to(result.shape, count) == count) {
+    result.set_elements(source.elements);
+  }
 }
 
 bool fits(Expr x, DType type) {

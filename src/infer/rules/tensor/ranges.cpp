@@ -4,6 +4,7 @@
 
 #include "dimwise/core/checked.hpp"
 #include "graph/tensor.hpp"
+#include "infer/formulas.hpp"
 #include "infer/rules/tensor/elements.hpp"
 
 namespace dimwise::infer::tensor {
@@ -78,12 +79,13 @@ ElementRange scaled(const ElementRange& range, Expr factor) {
 
 void require_bound(Site& site, Cond holds, const ElementRange& range, Cond checked, Expr size,
                    fmt::string_view why) {
-  if (!holds.known() || sym::depends_on_contents(holds)) return;
+  if (!holds.known() || mentions_data(sym::as_operand(holds))) return;
   if (range.attained) {
     site.require(implies(checked, holds), why, size);
-  } else if (is_bounded(range) && !refutes(holds)) {
-    // A mere bound that is too wide at every size says nothing about sizes.
-    site.caution(implies(checked, holds), why, size);
+  } else if (is_bounded(range)) {
+    // A formula that is too wide at every size is a poor bound, and says nothing about sizes.
+    const bool is_fixed = range.low.is_constant() && range.high.is_constant() && size.is_constant();
+    if (is_fixed || !refutes(holds)) site.caution(implies(checked, holds), why, size);
   }
 }
 
@@ -110,8 +112,10 @@ ElementRange range_of(Site& site, int i) {
     return value.elements.empty() ? ElementRange{} : scan(value.elements, 0, 1);
   }
   if (Dims numbers; read_index_constant(site, value, numbers)) return scan(numbers, 0, 1);
-  if (value.has_rank && count_up_to(value.shape, 1) == 1 && !is_bounded(value.range) &&
-      (value.has_elements || value.constant != graph::none)) {
+  // One unknown number still shifts a ramp, whereas one unknown truth is just a mask.
+  const bool is_known = value.constant != graph::none || is_integer(value.dtype);
+  if (is_known && !is_bounded(value.range) && is_readable(site, i) &&
+      count_up_to(value.shape, 1) == 1) {
     return uniform(site.elements(i).front());
   }
   return value.range;

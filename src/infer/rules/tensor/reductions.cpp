@@ -129,8 +129,11 @@ void reduce(Site& site, Fold fold) {
       result.elements.push_back(folded(fold, group, result.dtype));
     }
   }
-  if (wants_range(result))
-    result.range = stored(reduced_range(site, fold, reduction), result.dtype);
+  if (!wants_range(result)) return;
+  result.range = stored(reduced_range(site, fold, reduction), result.dtype);
+  if (is_uniform(result.range) && is_tracked(result)) {
+    tabulate(result, [&](const Dims&) { return result.range.low; });
+  }
 }
 
 template <Fold fold>

@@ -1,6 +1,8 @@
 // Operators that keep the elements in their order and change only the shape.
 #include <algorithm>
 
+#include "infer/formulas.hpp"
+#include "infer/join.hpp"
 #include "infer/rules/tensor/arguments.hpp"
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
@@ -156,13 +158,14 @@ Shape reshaped(Site& site, const Shape& input, Shape target) {
     if (copies_zero) size = with_zero_copied(site, size, input, axis);
   }
   const auto is_run_time = [&](std::int64_t axis) {
-    return !target[axis].known() || sym::depends_on_contents(target[axis]);
+    return !target[axis].known() || mentions_data(target[axis]);
   };
   if (open.size() == 1 && is_run_time(open[0])) {
+    const Expr size = target[open[0]];
     const Shape others = without_axis(target, static_cast<int>(open[0]));
     if (is_filled(others).is_true()) {
-      site.incomplete("takes a size from a run-time input");
       target[open[0]] = missing_size(site, input, others, true);
+      site.require(size == -1 || size == target[open[0]], keeps_count);
       return target;
     }
   }
@@ -198,16 +201,34 @@ void flatten(Site& site) {
   set_reshaped(site, {shape.slice(0, axis).count(), shape.slice(axis, shape.rank()).count()});
 }
 
-AxisSet axes_of_size_one(Site& site, const Shape& shape) {
-  AxisSet ones;
-  for (const Expr size : shape) {
-    const sym::Truth is_one = decide(size == 1);
-    if (is_one == sym::Truth::unknown) {
-      site.give_up(fmt::format("has no axes, so its rank depends on whether {} is 1", size));
+/// Without axes, the rank depends on which sizes are 1: there is an alternative for each choice.
+void squeeze_all(Site& site) {
+  constexpr std::size_t most_choices = 16;
+  std::vector<std::pair<Cond, Shape>> choices{{true, {}}};
+  for (const Expr size : site.shape(0)) {
+    const Cond is_one = size == 1;
+    if (!is_one.known()) site.give_up("has no axes, and an input of unknown size");
+    std::vector<std::pair<Cond, Shape>> longer;
+    for (auto& [when, shape] : choices) {
+      if (!refutes(when && is_one)) longer.emplace_back(when && is_one, shape);
+      shape.push_back(size);
+      if (!refutes(when && !is_one)) longer.emplace_back(when && !is_one, shape);
     }
-    ones.push_back(is_one == sym::Truth::yes);
+    if (longer.size() > most_choices) site.give_up("has no axes, and too many sizes that may be 1");
+    choices = std::move(longer);
   }
-  return ones;
+  std::vector<Alternative> cases;
+  Cond drops_any = false;
+  for (auto& [when, shape] : choices) {
+    if (shape.rank() < site.shape(0).rank()) drops_any = drops_any || when;
+    set_reshaped(site, std::move(shape));
+    cases.push_back({when, std::make_shared<const Value>(site.output(0))});
+  }
+  if (cases.size() > 1) site.output(0) = join(site, cases, sym::Node::no_symbol);
+  if (site.has_input(1)) {
+    site.differs_from_specification(drops_any,
+                                    "drops every axis of size 1 when its list of axes is empty");
+  }
 }
 
 void squeeze(Site& site) {
@@ -220,8 +241,8 @@ void squeeze(Site& site) {
     if (given.size() > 1 || shape.empty()) site.give_up("takes its axes from a run-time input");
     give_up_on_axes(site, Shape::unknown(shape.rank() - 1));
   }
-  const AxisSet dropped =
-      axes->empty() ? axes_of_size_one(site, shape) : axis_set(site, *axes, shape.rank());
+  if (axes->empty()) return squeeze_all(site);
+  const AxisSet dropped = axis_set(site, *axes, shape.rank());
   Shape result;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (dropped[axis]) {
@@ -230,10 +251,7 @@ void squeeze(Site& site) {
       result.push_back(shape[axis]);
     }
   }
-  if (axes->empty() && site.has_input(1)) {
-    site.differs_from_specification(result.rank() < shape.rank(),
-                                    "drops every axis of size 1 when its list of axes is empty");
-  }
+
   set_reshaped(site, std::move(result));
 }
 

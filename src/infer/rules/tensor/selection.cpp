@@ -1,6 +1,7 @@
 // Operators that select elements by their contents, so that a size of the result may be data.
 #include <algorithm>
 
+#include "infer/formulas.hpp"
 #include "infer/rules/tensor/arguments.hpp"
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
@@ -116,7 +117,7 @@ void top_k(Site& site) {
   Shape shape = site.shape(0);
   const int axis = site.axis("axis", -1, shape.rank());
   const Expr length = shape[axis];
-  const bool is_any_number = !k.known() || (sym::depends_on_contents(k) && !proves(k >= 0));
+  const bool is_any_number = !k.known() || (mentions_data(k) && !proves(k >= 0));
   site.require(k >= 0, "needs k not to be negative");
   site.require(k <= length, "needs k, which is {}, not to exceed the size of axis {}", k, axis);
   shape[axis] = 1;

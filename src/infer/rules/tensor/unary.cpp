@@ -55,12 +55,7 @@ ElementRange range_not(const ElementRange& range) {
   return range_difference({uniform(1), range, true});
 }
 
-void identity(Site& site) {
-  const Value& value = site.input(0);
-  // Contents get their symbols first, so that both values share them.
-  if (value.constant == graph::none && is_readable(site, 0)) site.elements(0);
-  site.output(0) = value;
-}
+void identity(Site& site) { site.output(0) = site.input(0); }
 
 Expr converted(Expr element, DType from, DType to) {
   if (to == DType::boolean) return indicator(is_nonzero(element, from));
