@@ -101,7 +101,9 @@ class Program {
     } else if (analysis.ok() || !is_check) {
       write_text(out, analysis, options);
     }
-    if (!json_) complain(analysis.diagnostics(), label);
+    // A warning about some other node would only distract from an explanation.
+    const bool is_quiet = json_ || (arguments_.command == Command::explain && analysis.ok());
+    if (!is_quiet) complain(analysis.diagnostics(), label);
     return analysis.ok() ? fine : model_fails;
   }
 

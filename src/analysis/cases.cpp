@@ -18,25 +18,6 @@ std::vector<Cond> parts_of(Cond cond, sym::Kind joint) {
   return parts;
 }
 
-/// A condition that decides a broadcast, a select, a min or a max in the formula, or unknown.
-Cond open_choice(Expr expr) {
-  const sym::Node node = sym::node_of(expr);
-  const auto operands = node.operands();
-  for (const Expr operand : operands) {
-    if (const Cond inner = open_choice(operand); inner.known()) return inner;
-  }
-  Cond choice;
-  if (node.kind == sym::Kind::broadcast) choice = operands[0] == 1;
-  if (node.kind == sym::Kind::select) choice = sym::as_cond(operands[0]);
-  if (node.kind == sym::Kind::min || node.kind == sym::Kind::max) {
-    choice = operands[0] >= operands[1];
-  }
-  // Where a divisor is zero, neither a condition nor its opposite holds.
-  const bool is_open =
-      choice.known() && !node.may_fail && sym::decide(choice) == sym::Truth::unknown;
-  return is_open ? choice : Cond::unknown();
-}
-
 /// Conditions of which at least one holds if all of `claims` do. Empty if there is no such split.
 std::vector<Cond> cases_of(const std::vector<Cond>& claims) {
   std::vector<Cond> fewest;
@@ -98,6 +79,24 @@ bool refute(Cond premise, std::span<const Cond> claims, int& budget) {
 }
 
 }  // namespace
+
+Cond open_choice(Expr expr) {
+  const sym::Node node = sym::node_of(expr);
+  const auto operands = node.operands();
+  for (const Expr operand : operands) {
+    if (const Cond inner = open_choice(operand); inner.known()) return inner;
+  }
+  Cond choice;
+  if (node.kind == sym::Kind::broadcast) choice = operands[0] == 1;
+  if (node.kind == sym::Kind::select) choice = sym::as_cond(operands[0]);
+  if (node.kind == sym::Kind::min || node.kind == sym::Kind::max) {
+    choice = operands[0] >= operands[1];
+  }
+  // Where a divisor is zero, neither a condition nor its opposite holds.
+  const bool is_open =
+      choice.known() && !node.may_fail && sym::decide(choice) == sym::Truth::unknown;
+  return is_open ? choice : Cond::unknown();
+}
 
 std::vector<Cond> conjuncts(Cond cond) { return parts_of(cond, sym::Kind::all); }
 std::vector<Cond> disjuncts(Cond cond) { return parts_of(cond, sym::Kind::any); }

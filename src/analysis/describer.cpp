@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <unordered_set>
 
 namespace dimwise::analysis {
@@ -74,6 +73,10 @@ const Dim& Describer::dim(Expr size) {
 
 std::string Describer::text(sym::Cond cond) const { return sym::to_string(cond, shorthands_); }
 
+std::string Describer::text(const Clause& clause) const {
+  return clause.text.empty() ? text(clause.holds) : clause.text;
+}
+
 std::optional<std::vector<Dim>> Describer::shape(const infer::Value& value) {
   const infer::Value& tensor = contents_of(value);
   if (!tensor.has_rank) return std::nullopt;
@@ -113,41 +116,63 @@ std::vector<ValueInfo> Describer::values(std::span<const Listed> listed) {
   return infos;
 }
 
-std::vector<sym::SymbolId> Describer::content_symbols(std::span<const Listed> listed) const {
+std::set<sym::SymbolId> Describer::content_symbols(std::span<const Listed> listed) const {
   const infer::Inference& inference = study_.inference();
   if (inference.algebra->symbols().size() == inference.input_symbols.size()) return {};
   std::set<sym::SymbolId> found;
-  std::vector<Expr> pending = formulas_of(listed);
-  while (!pending.empty()) {
-    const Expr formula = pending.back();
-    pending.pop_back();
-    if (!formula.known() || !sym::depends_on_contents(formula)) continue;
+  for (const Expr formula : formulas_of(listed)) {
+    if (!sym::depends_on_contents(formula)) continue;
     for (const sym::SymbolId id : sym::symbols_in(formula)) {
-      const sym::Symbol& symbol = study_.symbol(id);
-      if (symbol.origin == sym::Origin::input || !found.insert(id).second) continue;
-      pending.insert(pending.end(), {symbol.low, symbol.high});
+      if (study_.symbol(id).origin != sym::Origin::input) found.insert(id);
     }
   }
-  return {found.begin(), found.end()};
+  return found;
+}
+
+Expr Describer::bound_over(const std::set<sym::SymbolId>& listed, sym::SymbolId id,
+                           bool is_upper) const {
+  constexpr int max_steps = 32;
+  constexpr std::uint32_t max_readable_weight = 24;
+  const auto end_of = [&](sym::SymbolId of) {
+    return is_upper ? study_.symbol(of).high : study_.symbol(of).low;
+  };
+  Expr bound = end_of(id);
+  for (int step = 0; step < max_steps && bound.known(); ++step) {
+    const Expr looser = sym::substitute(bound, [&](sym::SymbolId other) {
+      const bool is_shown =
+          study_.symbol(other).origin == sym::Origin::input || listed.contains(other);
+      return is_shown ? study_.symbol(other).expr : end_of(other);
+    });
+    if (looser.is(bound)) {
+      const bool has_number = sym::bounds(study_.symbol(id).expr).has_high();
+      const bool is_unreadable = step > 0 && sym::node_of(bound).weight > max_readable_weight;
+      return is_unreadable && has_number ? Expr() : sym::tidy(bound);
+    }
+    if (!sym::proves(is_upper ? bound <= looser : bound >= looser)) break;
+    bound = looser;
+  }
+  return Expr::unknown();
 }
 
 std::vector<SymbolInfo> Describer::symbols(std::span<const Listed> listed) {
+  const std::set<sym::SymbolId> mentioned = content_symbols(listed);
   const infer::Inference& inference = study_.inference();
   const sym::FactScope scope;
   if (!study_.fails()) learn_all(study_.conditions());
   const auto describe = [&](sym::SymbolId id) {
     const sym::Symbol& symbol = study_.symbol(id);
     const sym::SizeSet* sizes = sym::allowed_sizes(id);
-    const sym::Interval range = sizes != nullptr && !sizes->empty() ? sizes->hull() : symbol.range;
+    const sym::Interval range =
+        sizes != nullptr && !sizes->empty() ? sizes->hull() : sym::bounds(symbol.expr);
     const auto end = [&](Expr formula, bool has_number, std::int64_t number) {
-      if (formula.known()) return dim(sym::tidy(formula));
+      if (formula.known()) return dim(formula);
       return has_number ? dim(number) : Dim{};
     };
     const bool is_input = symbol.origin == sym::Origin::input;
     SymbolInfo info;
     info.name = symbol.name.empty() ? dim(symbol.expr).formula : symbol.name;
-    info.min = end(is_input ? Expr() : symbol.low, range.has_low(), range.low);
-    info.max = end(is_input ? Expr() : symbol.high, range.has_high(), range.high);
+    info.min = end(is_input ? Expr() : bound_over(mentioned, id, false), range.has_low(), range.low);
+    info.max = end(is_input ? Expr() : bound_over(mentioned, id, true), range.has_high(), range.high);
     return info;
   };
 
@@ -155,7 +180,7 @@ std::vector<SymbolInfo> Describer::symbols(std::span<const Listed> listed) {
   for (const infer::InputSymbol& input : inference.input_symbols) {
     infos.emplace_back(describe(input.id)).dim_param = input.original;
   }
-  for (const sym::SymbolId id : content_symbols(listed)) {
+  for (const sym::SymbolId id : mentioned) {
     SymbolInfo& info = infos.emplace_back(describe(id));
     const bool is_data = study_.symbol(id).origin == sym::Origin::data;
     info.origin = is_data ? SymbolInfo::Origin::data : SymbolInfo::Origin::iteration;
@@ -170,8 +195,8 @@ std::vector<Condition> Describer::conditions(std::span<const Clause> clauses) co
   std::vector<Condition> conditions;
   for (const Clause& clause : clauses) {
     const infer::Demand& demand = study_.inference().demands[clause.source];
-    conditions.push_back({clause.text.empty() ? text(clause.holds) : clause.text,
-                          node_at(study_, demand.place), demand.why, demand.from_kernel});
+    conditions.push_back(
+        {text(clause), node_at(study_, demand.place), demand.why, demand.from_kernel});
   }
   return conditions;
 }
@@ -188,7 +213,7 @@ Describer::Assumptions Describer::assumptions() const {
     }
   }
   assumed.given = study_.options().assumptions;
-  for (const Clause& bound : exactness_bounds(study_)) assumed.exactness.push_back(text_of(bound));
+  for (const Clause& bound : exactness_bounds(study_)) assumed.exactness.push_back(text(bound));
   return assumed;
 }
 

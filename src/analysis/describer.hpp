@@ -1,6 +1,7 @@
 // A study's results as the plain data of the public interface.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -39,8 +40,12 @@ class Describer {
   [[nodiscard]] Assumptions assumptions() const;
 
  private:
+  [[nodiscard]] std::string text(const Clause& clause) const;
   [[nodiscard]] std::optional<std::vector<Dim>> shape(const infer::Value& value);
-  [[nodiscard]] std::vector<sym::SymbolId> content_symbols(std::span<const Listed> listed) const;
+  [[nodiscard]] std::set<sym::SymbolId> content_symbols(std::span<const Listed> listed) const;
+  /// A symbol's bound in terms of input sizes and the `listed` symbols, or unknown.
+  [[nodiscard]] sym::Expr bound_over(const std::set<sym::SymbolId>& listed, sym::SymbolId id,
+                                     bool is_upper) const;
 
   const Study& study_;
   Study::Session session_;

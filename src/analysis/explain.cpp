@@ -127,7 +127,7 @@ class Explainer {
   }
 
   /// The sizes from which the node may have computed this one.
-  static std::vector<Occurrence> ingredients(Expr made, const std::vector<Occurrence>& read) {
+  [[nodiscard]] std::vector<Occurrence> ingredients(Expr made, const std::vector<Occurrence>& read) const {
     const std::vector<sym::SymbolId> symbols = sym::symbols_in(made);
     std::vector<Occurrence> chosen;
     for (const Occurrence& one : read) {
@@ -137,12 +137,24 @@ class Explainer {
           std::ranges::none_of(chosen, [&](const auto& other) { return other.size.is(one.size); });
       if (!own.empty() && is_new && std::ranges::includes(symbols, own)) chosen.push_back(one);
     }
+    // A size may come by a way that this walk does not follow, such as through a body.
+    for (const infer::InputSymbol& input : study_.inference().input_symbols) {
+      const auto has_it = [&input](Expr size) {
+        return std::ranges::binary_search(sym::symbols_in(size), input.id);
+      };
+      if (has_it(made) && std::ranges::none_of(chosen, has_it, &Occurrence::size)) {
+        chosen.push_back({input.axes[0].input, input.axes[0].axis, study_.symbol(input.id).expr});
+      }
+    }
     return chosen;
   }
 
-  TraceStep step_at(const Occurrence& at) {
-    return {node_at(study_, {model_.values[at.id].producer, call_}), name_of(study_, listed(at.id)),
-            at.axis, describer_.dim(at.size)};
+  /// Leaves out a step that only arrives at a size by another way.
+  void add_step(const Occurrence& at, std::vector<TraceStep>& steps) {
+    const Dim& size = describer_.dim(at.size);
+    if (!steps.empty() && steps.back().size.formula == size.formula) return;
+    steps.push_back({node_at(study_, {model_.values[at.id].producer, call_}),
+                     name_of(study_, listed(at.id)), at.axis, size});
   }
 
   /// Walks back depth first, and lists each step after those it rests on.
@@ -161,13 +173,12 @@ class Explainer {
       if (!is_ready && !seen.emplace(at.id, at.size.handle()).second) continue;
       const graph::NodeId producer = model_.values[at.id].producer;
       if (is_ready || producer == none || changes >= max_steps) {
-        steps.push_back(step_at(at));
+        add_step(at, steps);
         continue;
       }
       const std::vector<Occurrence> read = sizes_read(producer, at.axis);
       const Occurrence* const same = unchanged(at, read);
-      // A size that moves from a tensor's elements into a shape is worth a step.
-      if (same == nullptr || (at.axis && !same->axis)) {
+      if (same == nullptr) {
         tasks.push_back({at, true});
         ++changes;
       }

@@ -137,7 +137,7 @@ Ranges Question::sizes_in(const std::vector<Clause>& clauses) const {
       if (const auto found = ranges_.find(id); found != ranges_.end()) mentioned.insert(*found);
     }
   }
-  return mentioned.empty() ? ranges_ : mentioned;
+  return mentioned;
 }
 
 std::optional<Ranges> Question::confirmed_repair(Direction direction) const {

@@ -29,6 +29,8 @@ class Question {
   [[nodiscard]] const Study& study() const { return *study_; }
   [[nodiscard]] const std::shared_ptr<const Study>& shared_study() const { return study_; }
 
+  [[nodiscard]] const Ranges& sizes() const { return ranges_; }
+
   [[nodiscard]] Answer runs() const;
   [[nodiscard]] std::vector<Clause> broken(const std::vector<Clause>& clauses) const;
   /// Those of the sizes that the clauses mention.

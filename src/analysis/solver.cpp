@@ -9,6 +9,7 @@
 
 #include "analysis/cases.hpp"
 #include "analysis/phrases.hpp"
+#include "analysis/rewording.hpp"
 #include "symbolic/context.hpp"
 #include "symbolic/text.hpp"
 
@@ -22,8 +23,6 @@ constexpr std::size_t max_compared = 40;
 /// Each fact slows later proofs down, so a linear pass learns no more than these.
 constexpr std::size_t max_learnt = 200;
 constexpr int max_rounds = 4;
-
-std::uint32_t weight_of(Cond cond) { return sym::node_of(cond).weight; }
 
 /// All that is demanded of one symbol alone.
 class Axis {
@@ -81,50 +80,6 @@ class Axis {
   SizeSet left_;
   std::vector<Step> steps_;
 };
-
-/// Drops the alternatives that cannot occur or that another covers, and within each alternative,
-/// the parts that follow from the rest.
-Cond prune_alternatives(Cond cond, std::span<const Cond> others) {
-  std::vector<Cond> alternatives = disjuncts(cond);
-  if (alternatives.size() == 1 || alternatives.size() > max_compared) return cond;
-  if (sym::node_of(cond).may_fail) return cond;
-  std::ranges::stable_sort(alternatives, std::greater{}, weight_of);
-
-  // What is known where alternative `i` is the only one that could hold.
-  const auto situation = [&](std::size_t i) {
-    std::vector<Cond> premises(others.begin(), others.end());
-    for (std::size_t j = 0; j < alternatives.size(); ++j) {
-      if (j != i) premises.push_back(!alternatives[j]);
-    }
-    return premises;
-  };
-  for (std::size_t i = 0; i < alternatives.size(); ++i) {
-    const std::vector<Cond> premises = situation(i);
-    if (entails(premises, !alternatives[i])) {
-      alternatives[i] = false;
-      continue;
-    }
-    std::vector<Cond> parts = conjuncts(alternatives[i]);
-    if (parts.size() == 1 || parts.size() > max_compared) continue;
-    alternatives[i] = true;
-    for (Cond& part : parts) {
-      const Cond tested = std::exchange(part, true);
-      std::vector<Cond> known = premises;
-      known.insert(known.end(), parts.begin(), parts.end());
-      if (!entails(known, tested)) part = tested;
-      alternatives[i] = alternatives[i] && part;
-    }
-  }
-  Cond pruned = false;
-  for (const Cond alternative : alternatives) pruned = pruned || alternative;
-  return pruned.known() ? pruned : cond;
-}
-
-/// The lighter of the condition and its tidied form under the facts.
-Cond lightest_form(Cond cond) {
-  const Cond tidied = sym::tidy(cond);
-  return tidied.known() && weight_of(tidied) < weight_of(cond) ? tidied : cond;
-}
 
 class Solver {
  public:
@@ -221,7 +176,7 @@ class Solver {
     const Cond own = std::exchange(clause.holds, true);
     const std::vector<Cond> others = conds_of(mixed_);
     if (entails(others, own)) return;
-    const Cond pruned = prune_alternatives(lightest_form(own), others);
+    const Cond pruned = reworded(own, others);
     const sym::FactScope scope;
     clause.holds = learn_all(mixed_) ? lightest_form(pruned) : pruned;
   }

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "analysis/listing.hpp"
@@ -72,11 +74,7 @@ void add_culprit(Diagnostic& diagnostic, const Study* particular, const Study& g
 
 class Judge {
  public:
-  explicit Judge(const Study& study) : study_(study) {
-    for (const infer::Finding& finding : study.inference().findings) {
-      add(diagnostic_of(study, finding));
-    }
-  }
+  explicit Judge(const Study& study) : study_(study) { add_findings(); }
 
   Verdict run(bool strict, const std::function<std::shared_ptr<const Study>()>& general) && {
     const bool has_sizes = !study_.options().dims.empty() || !study_.options().input_shapes.empty();
@@ -103,6 +101,32 @@ class Judge {
     return verdict_.diagnostics.emplace_back(std::move(diagnostic));
   }
 
+  /// A warning that many nodes give in the same words is stated once.
+  void add_findings() {
+    struct Repeats {
+      std::size_t first;
+      std::set<std::pair<graph::NodeId, std::uint32_t>> places;
+    };
+    std::map<std::pair<graph::OperatorId, std::string_view>, Repeats> warnings;
+    for (const infer::Finding& finding : study_.inference().findings) {
+      const graph::Problem& problem = finding.problem;
+      if (problem.severity != Severity::error && problem.node != graph::none) {
+        const auto [entry, is_new] =
+            warnings.try_emplace({study_.model().nodes[problem.node].op, problem.message},
+                                 Repeats{verdict_.diagnostics.size(), {}});
+        entry->second.places.emplace(problem.node, finding.call);
+        if (!is_new) continue;
+      }
+      add(diagnostic_of(study_, finding));
+    }
+    for (const auto& [wording, repeats] : warnings) {
+      const std::size_t more = repeats.places.size() - 1;
+      if (more == 0) continue;
+      verdict_.diagnostics[repeats.first].message +=
+          fmt::format(" (likewise {} more node{})", more, more == 1 ? "" : "s");
+    }
+  }
+
   /// Restates the errors as sizes that break the model's conditions, if that is what they are.
   bool refuse(const Question& question) {
     const Study& general = question.study();
@@ -112,8 +136,26 @@ class Judge {
     verdict_.refused_by = question.shared_study();
     Diagnostic& error = add({Severity::error, "size-refused", {}, {}, {}});
     error.message = breach_text(question, broken, "does not run: the model needs");
-    add_culprit(error, &study_, general, broken.front());
+    const std::shared_ptr<const Study> tidier = with_other_conditions_met(question);
+    add_culprit(error, tidier ? tidier.get() : &study_, general, broken.front());
     return true;
+  }
+
+  /// The study again, assuming the conditions on the sizes that were not given, so that the shapes
+  /// at the failing node are in their simplest form. Null if there are no such conditions.
+  [[nodiscard]] std::shared_ptr<const Study> with_other_conditions_met(
+      const Question& question) const {
+    infer::Options options = study_.options();
+    // With the user's own assumptions, these could contradict the given sizes.
+    if (!options.assumptions.empty()) return nullptr;
+    for (const Clause& clause : question.study().conditions()) {
+      const bool is_on_one_size = !clause.text.empty();
+      if (is_on_one_size && question.sizes_in({clause}).empty()) {
+        options.assumptions.push_back(clause.text);
+      }
+    }
+    if (options.assumptions.empty()) return nullptr;
+    return study_.redo(std::move(options));
   }
 
   bool warn_of_cautions(const Question& question) {
@@ -128,7 +170,8 @@ class Judge {
   std::string breach_text(const Question& question, const std::vector<Clause>& broken,
                           std::string_view outcome) {
     const Study& general = question.study();
-    const Ranges sizes = question.sizes_in(broken);
+    Ranges sizes = question.sizes_in(broken);
+    if (sizes.empty()) sizes = question.sizes();
     const Nearest& nearest = verdict_.nearest.emplace(question.nearest());
     return fmt::format("{} {} {}{}", sizes_text(general, sizes), outcome,
                        conjunction_text(general, broken), advice(general, sizes, nearest));
@@ -213,7 +256,7 @@ class Judge {
 
   Diagnostic& add_unproved(NodeRef node, std::string detail = {}) {
     return add({Severity::error, "strict-unproved", std::move(node),
-                "that every size runs cannot be proved", std::move(detail)});
+                "it cannot be proved that every size runs", std::move(detail)});
   }
 
   void report_incomplete() {

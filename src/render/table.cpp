@@ -65,7 +65,12 @@ void append_row(std::string& out, std::string_view label, const Row& row, const 
   append_padding(out, label, layout.label_width);
   out += printable(row.left);
   if (!row.right.empty()) {
-    append_padding(out, row.left, layout.left_width);
+    // A remark on a long formula goes beneath it.
+    if (layout.right_style == Style::faint && left_width(row) == 0) {
+      out.append("\n").append(layout.label_width, ' ');
+    } else {
+      append_padding(out, row.left, layout.left_width);
+    }
     out.append("  ").append(styled(row.right, layout.right_style, layout.colour));
   }
   out += '\n';

@@ -124,7 +124,7 @@ Rows assumption_rows(const analysis::Describer::Assumptions& assumed) {
 class Causes {
  public:
   void note(const ValueInfo& value) {
-    if (!value.unknown) return;
+    if (!value.unknown || !value.cases.empty()) return;
     std::string cause = sentence(value.unknown->node, value.unknown->reason);
     const auto [entry, is_new] = places_.try_emplace(cause, causes_.size());
     if (is_new) causes_.push_back({std::move(cause), value.name, 0});
@@ -240,7 +240,7 @@ Rows value_rows(const std::vector<ValueInfo>& values) {
 
 std::vector<Section> value_sections(const Explanation& explanation) {
   const ValueInfo& value = *explanation.value;
-  std::vector<Section> sections{{"value", {value_row(value)}, Style::plain}};
+  std::vector<Section> sections;
   if (!explanation.node.name.empty())
     sections.push_back({"from", {{sentence(explanation.node, "")}}});
   for (std::size_t axis = 0; axis < explanation.axes.size(); ++axis) {
@@ -251,7 +251,7 @@ std::vector<Section> value_sections(const Explanation& explanation) {
   }
   Section& where = sections.emplace_back(Section{"where"});
   for (const SymbolInfo& symbol : explanation.symbols) where.rows.push_back(symbol_row(symbol));
-  if (value.unknown) {
+  if (value.unknown && value.cases.empty()) {
     sections.push_back({"unknown", {{sentence(value.unknown->node, value.unknown->reason)}}});
   }
   return sections;
@@ -306,7 +306,11 @@ void write_text(std::ostream& out, const Explanation& explanation, const RenderO
   // A node without a name goes by its output's, so such a name asks about both.
   const bool is_node = !explanation.value || explanation.value->name == explanation.node.name;
   std::string text;
-  if (explanation.value) append_sections(text, value_sections(explanation), options.colour);
+  if (explanation.value) {
+    const Section heading{"value", {value_row(*explanation.value)}, Style::plain};
+    append_sections(text, {&heading, 1}, options.colour);
+    append_sections(text, value_sections(explanation), options.colour);
+  }
   if (explanation.value && is_node) text += '\n';
   if (is_node) append_sections(text, node_sections(explanation), options.colour);
   out << text;
