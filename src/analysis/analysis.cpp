@@ -90,7 +90,7 @@ Analysis::Analysis(std::shared_ptr<const analysis::State> state) noexcept
     : state_(std::move(state)) {}
 
 bool Analysis::ok() const noexcept { return state_->verdict().ok; }
-bool Analysis::complete() const noexcept { return state_->study().complete(); }
+bool Analysis::complete() const noexcept { return state_->verdict().complete; }
 
 const std::vector<Diagnostic>& Analysis::diagnostics() const noexcept {
   return state_->verdict().diagnostics;

@@ -171,8 +171,10 @@ std::vector<SymbolInfo> Describer::symbols(std::span<const Listed> listed) {
     const bool is_input = symbol.origin == sym::Origin::input;
     SymbolInfo info;
     info.name = symbol.name.empty() ? dim(symbol.expr).formula : symbol.name;
-    info.min = end(is_input ? Expr() : bound_over(mentioned, id, false), range.has_low(), range.low);
-    info.max = end(is_input ? Expr() : bound_over(mentioned, id, true), range.has_high(), range.high);
+    info.min =
+        end(is_input ? Expr() : bound_over(mentioned, id, false), range.has_low(), range.low);
+    info.max =
+        end(is_input ? Expr() : bound_over(mentioned, id, true), range.has_high(), range.high);
     return info;
   };
 

@@ -127,7 +127,8 @@ class Explainer {
   }
 
   /// The sizes from which the node may have computed this one.
-  [[nodiscard]] std::vector<Occurrence> ingredients(Expr made, const std::vector<Occurrence>& read) const {
+  [[nodiscard]] std::vector<Occurrence> ingredients(Expr made,
+                                                    const std::vector<Occurrence>& read) const {
     const std::vector<sym::SymbolId> symbols = sym::symbols_in(made);
     std::vector<Occurrence> chosen;
     for (const Occurrence& one : read) {

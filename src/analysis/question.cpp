@@ -106,8 +106,10 @@ std::vector<sym::Cond> Question::rules(bool with_cautions) const {
 
 Answer Question::runs() const {
   if (study_->fails()) return Answer::no;
+  bool is_cautious = false;
   {
     const Study::Session session(*study_);
+    is_cautious = satisfied(conds_of(study_->cautions()), ranges_);
     if (refused(study_->inference().assumptions, ranges_)) return Answer::no;
     const auto& exactness = study_->inference().algebra->exactness_assumptions();
     if (!refused(exactness, ranges_)) {
@@ -120,7 +122,7 @@ Answer Question::runs() const {
   // More is known at particular sizes than in general.
   const std::shared_ptr<const Study> particular = redo_at(*study_, ranges_);
   if (particular->fails()) return Answer::no;
-  const bool is_proved = particular->complete() && particular->conditions().empty();
+  const bool is_proved = is_cautious && particular->complete() && particular->conditions().empty();
   return is_proved ? Answer::yes : Answer::unknown;
 }
 

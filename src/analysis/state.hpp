@@ -28,9 +28,9 @@ class State {
   /// The study without the sizes that the options give, made on first use.
   [[nodiscard]] const std::shared_ptr<const Study>& general() const;
   [[nodiscard]] const Verdict& verdict() const { return verdict_; }
-  /// The study whose conditions are reported: the general one, if it refuses the given sizes.
+  /// The study whose conditions are reported: the general one, if the given sizes break them.
   [[nodiscard]] const Study& study_of_conditions() const {
-    return verdict_.refused_by ? *verdict_.refused_by : *study_;
+    return verdict_.stated_by ? *verdict_.stated_by : *study_;
   }
 
   [[nodiscard]] std::optional<Listed> find_value(std::string_view name) const;

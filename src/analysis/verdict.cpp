@@ -79,18 +79,21 @@ class Judge {
   Verdict run(bool strict, const std::function<std::shared_ptr<const Study>()>& general) && {
     const bool has_sizes = !study_.options().dims.empty() || !study_.options().input_shapes.empty();
     std::optional<Question> question;
-    if (has_sizes && (study_.fails() || !study_.unmet_cautions().empty())) {
+    // Even sizes that seem fine are put to it: at one size, an index bound that is too wide looks
+    // like a loose bound, and only over all sizes does it show as a caution.
+    if (has_sizes) {
       question.emplace(general(), study_.options(), Sizes{});
       if (question->study().fails()) question.reset();
     }
     if (study_.fails()) {
       if (!question || !refuse(*question)) report_dead_end(question.has_value());
     } else {
-      if (!question || !warn_of_cautions(*question)) warn_of_unmet_cautions();
+      if (!question || !warn_of_cautions(*question, strict)) warn_of_unmet_cautions();
       warn_of_fixed_axes();
       if (strict) demand_proof();
     }
     verdict_.ok = std::ranges::none_of(verdict_.diagnostics, is_error);
+    verdict_.complete = study_.complete() && !verdict_.stated_by;
     return std::move(verdict_);
   }
 
@@ -133,7 +136,6 @@ class Judge {
     const std::vector<Clause> broken = question.broken(general.conditions());
     if (broken.empty()) return false;
     std::erase_if(verdict_.diagnostics, is_error);
-    verdict_.refused_by = question.shared_study();
     Diagnostic& error = add({Severity::error, "size-refused", {}, {}, {}});
     error.message = breach_text(question, broken, "does not run: the model needs");
     const std::shared_ptr<const Study> tidier = with_other_conditions_met(question);
@@ -158,10 +160,11 @@ class Judge {
     return study_.redo(std::move(options));
   }
 
-  bool warn_of_cautions(const Question& question) {
+  bool warn_of_cautions(const Question& question, bool strict) {
     const std::vector<Clause> broken = question.broken(question.study().cautions());
     if (broken.empty()) return false;
-    Diagnostic& warning = add({Severity::warning, "caution-broken", {}, {}, {}});
+    Diagnostic& warning =
+        add({strict ? Severity::error : Severity::warning, "caution-broken", {}, {}, {}});
     warning.message = breach_text(question, broken, "may fail: the model is safe only with");
     add_culprit(warning, nullptr, question.study(), broken.front());
     return true;
@@ -172,6 +175,7 @@ class Judge {
     const Study& general = question.study();
     Ranges sizes = question.sizes_in(broken);
     if (sizes.empty()) sizes = question.sizes();
+    verdict_.stated_by = question.shared_study();
     const Nearest& nearest = verdict_.nearest.emplace(question.nearest());
     return fmt::format("{} {} {}{}", sizes_text(general, sizes), outcome,
                        conjunction_text(general, broken), advice(general, sizes, nearest));

@@ -14,13 +14,14 @@ namespace dimwise::analysis {
 struct Verdict {
   std::vector<Diagnostic> diagnostics;
   bool ok = true;
-  /// Where the given sizes break a condition or a caution.
+  bool complete = false;
+  // Where the given sizes break a condition or a caution: what would run, and the study that
+  // states the rule.
   std::optional<Nearest> nearest;
-  /// Where they break a condition: the study that states it.
-  std::shared_ptr<const Study> refused_by;
+  std::shared_ptr<const Study> stated_by;
 };
 
-/// `general` gives the study without the given sizes, and is called only if they are at fault.
+/// `general` gives the study without the given sizes, and is called only if there are any.
 Verdict judge(const Study& study, bool strict,
               const std::function<std::shared_ptr<const Study>()>& general);
 

@@ -7,21 +7,22 @@
 namespace dimwise::render {
 namespace {
 
-bool is_refused(const Analysis& analysis) {
-  return analysis::State::of(analysis).verdict().refused_by != nullptr;
+bool has_general_conditions(const Analysis& analysis) {
+  return analysis::State::of(analysis).verdict().stated_by != nullptr;
 }
 
 }  // namespace
 
 Report::Report(const Analysis& analysis, Listing listing)
-    : conditions(is_refused(analysis) ? analysis.conditions() : std::vector<Condition>()),
-      cautions(is_refused(analysis) ? analysis.cautions() : std::vector<Condition>()),
+    : conditions(has_general_conditions(analysis) ? analysis.conditions()
+                                                  : std::vector<Condition>()),
+      cautions(has_general_conditions(analysis) ? analysis.cautions() : std::vector<Condition>()),
       study(analysis::State::of(analysis).study()),
       describer(study),
       values(listing == Listing::signature ? list_interface(study) : list_values(study)),
       shorthands(describer.abbreviate(values)),
       symbols(describer.symbols(values)) {
-  if (is_refused(analysis)) return;
+  if (has_general_conditions(analysis)) return;
   conditions = describer.conditions(study.conditions());
   cautions = describer.conditions(study.cautions());
 }

@@ -308,7 +308,7 @@ void write_text(std::ostream& out, const Explanation& explanation, const RenderO
   std::string text;
   if (explanation.value) {
     const Section heading{"value", {value_row(*explanation.value)}, Style::plain};
-    append_sections(text, {&heading, 1}, options.colour);
+    render::append_sections(text, {&heading, 1}, options.colour);
     append_sections(text, value_sections(explanation), options.colour);
   }
   if (explanation.value && is_node) text += '\n';

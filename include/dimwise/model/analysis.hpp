@@ -39,8 +39,8 @@ class Analysis {
   /// The input sizes, then the other symbols that a shape mentions.
   [[nodiscard]] std::vector<SymbolInfo> symbols() const;
 
-  /// Sizes that break one cannot run. If the sizes in the options are refused, these are the
-  /// model's conditions without them.
+  /// Sizes that break one cannot run. If the sizes in the options break a condition or a caution,
+  /// both lists are those of the model without these sizes.
   [[nodiscard]] std::vector<Condition> conditions() const;
   /// Past one, a run may fail, depending on contents.
   [[nodiscard]] std::vector<Condition> cautions() const;
