@@ -205,6 +205,17 @@ Value Driver::declared_type_of(graph::ValueId id) const {
   return type == graph::none ? Value{} : declared_value(model_, type, result_);
 }
 
+Expr* Driver::shared_data_size(graph::NodeId id) {
+  const graph::Node& node = model_.nodes[id];
+  // In a body, one id stands for many tensors. A custom operator may be random.
+  const bool is_plain =
+      open_attempts_ == 0 && frames_.empty() && bindings_[node.op].schema != nullptr;
+  if (!is_plain || node.attributes.count != 0) return nullptr;
+  std::vector<std::uint32_t> key{node.op, remarks_->data_sizes++};
+  key.insert(key.end(), model_.inputs_of(node).begin(), model_.inputs_of(node).end());
+  return &data_sizes_[key];
+}
+
 // Says why whatever is unknown about the value is so, or else names its contents.
 void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueId output,
                            Value& value) {

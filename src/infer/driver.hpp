@@ -3,6 +3,7 @@
 
 #include <forward_list>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -24,6 +25,7 @@ struct Remarks {
   bool failed = false;
   /// It read elements that are unknown through a gap, not because they are contents.
   bool is_blind = false;
+  std::uint32_t data_sizes = 0;
   Value unused_output;
   std::forward_list<Elements> unknown_elements;
 };
@@ -47,6 +49,8 @@ class Driver {
   void run_graph(graph::GraphId id);
   /// Runs a body on these inputs, and gives its outputs.
   std::vector<Value> run_body(graph::GraphId id, std::span<const Value> inputs);
+  /// Makes the values of a body unknown again, those of the bodies within it too.
+  void forget_body(graph::GraphId id);
 
   /// Runs `work` with the guard as a fact.
   Outcome attempt(Cond guard, const std::function<std::vector<Value>()>& work);
@@ -67,6 +71,9 @@ class Driver {
     return {node, frames_.empty() ? graph::none : frames_.back().call};
   }
   [[nodiscard]] Value declared_type_of(graph::ValueId id) const;
+  /// Where to keep the next size that this node takes from contents. Nodes that do the same to the
+  /// same values share it, as the NonZero of `x[mask]` and of `y[mask]` do. Null if none can.
+  Expr* shared_data_size(graph::NodeId id);
 
  private:
   struct Binding {
@@ -90,8 +97,6 @@ class Driver {
   void run_without_rule(Site& site);
   void finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueId output, Value& value);
   void call_function(Site& site, graph::FunctionId id);
-  /// Makes the values of a body unknown again, those of the bodies within it too.
-  void forget_body(graph::GraphId id);
   void visit_body(graph::GraphId id, const std::function<void(graph::ValueId)>& visit) const;
   void visit_bodies(const graph::Node& node,
                     const std::function<void(graph::GraphId)>& visit) const;
@@ -104,6 +109,7 @@ class Driver {
   std::vector<Frame> frames_;
   /// By ValueId: a function's input that the current call leaves out.
   std::vector<bool> left_out_;
+  std::map<std::vector<std::uint32_t>, Expr> data_sizes_;
   Remarks* remarks_ = nullptr;
   int open_attempts_ = 0;
   int depth_ = 0;

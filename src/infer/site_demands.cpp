@@ -157,8 +157,16 @@ Expr Site::data_size(std::string_view name, Expr low, Expr high) {
   if (low.is(high)) return low;
   if (driver_.remarks().is_blind) return Expr::unknown();
   driver_.ledger().mark_incomplete();
-  return driver_.ledger().add_symbol(name, sym::Origin::data, low.known() ? low : Expr(0), high,
-                                     driver_.place_of(id_));
+  // With one input and one output there is no doubt which size is meant.
+  const bool has_one_size = input_count() == 1 && output_count() == 1;
+  Expr own;
+  Expr* const shared = has_one_size ? driver_.shared_data_size(id_) : nullptr;
+  Expr& size = shared != nullptr ? *shared : own;
+  if (!size.known()) {
+    size = driver_.ledger().add_symbol(name, sym::Origin::data, low.known() ? low : Expr(0), high,
+                                       driver_.place_of(id_));
+  }
+  return size;
 }
 
 }  // namespace dimwise::infer

@@ -140,14 +140,34 @@ TEST(Loop, FillsASequence) {
 
 TEST(Scan, StacksAlongItsAxes) {
   check_rows({
-      {"s, y = Scan<num_scan_inputs=1, body=(h, v) => (k, o) { k = Add(h, v); o = Neg(k) }>(z, x)",
+      {"s, y = Scan<num_scan_inputs=1, body=(h, v) => (k: [?], o: [?])"
+       "{ k = Add(h, v); o = Neg(k) }>(z, x)",
        {"z: [b]", "x: [n, b]"},
        {"s: [b]", "y: [n, b]"}},
       {"y = Scan<num_scan_inputs=2, scan_input_axes=[1, 0], scan_output_axes=[-1],"
-       "         body=(u, v) => (o) { o = Concat<axis=0>(u, v) }>(p, q)",
+       "         body=(u, v) => (o: [?]) { o = Concat<axis=0>(u, v) }>(p, q)",
        {"p: [a, n]", "q: [m, b]"},
        "y: [a + b, n]",
        needs("n == m")},
+  });
+}
+
+TEST(Loop, IsUnrolledIfShortAndIrregular) {
+  check_rows({
+      {"y = Loop<body=(i, c, s) => (d, t) { d = Identity(c); t = Unsqueeze(s, {0}) }>(3, , x)",
+       "x: [a]", "y: [1, 1, 1, a]"},
+      {"y = Loop<body=(i, c, s) => (d, t) { d = Less(i, 2); t = Concat<axis=0>(s, s) }>(9, , x)",
+       "x: [a]", "y: [8*a]"},
+      {"y = Loop<body=(i, c, s) => (d, t) { d = Identity(c); t = Unsqueeze(s, {0}) }>(m, , x)",
+       {"x: [a]", "m: n + 40"},
+       "y: [...]",
+       unknown("whose rank or kind changes")},
+  });
+}
+
+TEST(Driver, GivesTwinNodesOneSize) {
+  check_rows({
+      {"p = NonZero(x); q = NonZero(x); a = Size(p); b = Size(q); y = Sub(a, b)", "x: [n]", "y: 0"},
   });
 }
 
@@ -179,6 +199,11 @@ TEST(Sequences, SplitAndJoinAgain) {
       {"SplitToSequence<keepdims=0>",
        {"[n, 2]", "1"},
        "seq([2], n)",
+       warns("drops the split axis")},
+      {"SplitToSequence<keepdims=0>",
+       {"[n, 2]", "3"},
+       "seq([2], 1)",
+       needs("n == 1"),
        warns("drops the split axis")},
       {"s = SplitToSequence(x, 3); last = SequenceAt(s, -1); y = ConcatFromSequence<axis=0>(s)",
        "x: [n]",

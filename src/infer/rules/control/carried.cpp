@@ -1,5 +1,6 @@
 #include "infer/rules/control/carried.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "infer/containers.hpp"
@@ -68,6 +69,11 @@ Value Carried::at(Expr pass) {
     given_.push_back(known);
   }
   Value value = form_;
+  if (is_abandoned_) {
+    Driver& driver = site_->driver();
+    value.gap = driver.ledger().add_gap(driver.place_of(site_->id()),
+                                        "carries a value whose rank or kind changes");
+  }
   if (is_container(form_)) {
     Extras extras = *form_.extras;
     extras.length = given_[0];
@@ -106,6 +112,7 @@ bool Carried::confirm_items(const Value& made, Expr counter, sym::SymbolId first
     // It starts empty, so guess that each pass appends what this one did.
     has_guessed_items_ = true;
     claimed = actual;
+    claimed.gap = graph::none;  // the record of this pass is about to be discarded
     change_formulas(claimed, [&](Expr expr) {
       expr = sym::tidy(with_symbol(expr, counter, position));
       return mentions_newer(expr, first_local) ? Expr::unknown() : expr;
@@ -138,7 +145,6 @@ bool Carried::confirm(const Value& made, Expr counter, sym::SymbolId first_local
   if (made.kind != form_.kind ||
       (form_.has_rank && (!made.has_rank || made.shape.rank() != form_.shape.rank()))) {
     const bool had_claims = !slots_.empty() || form_.has_rank;
-    form_.gap = made.gap;
     abandon();
     return !had_claims;
   }
@@ -163,13 +169,15 @@ bool Carried::confirm(const Value& made, Expr counter, sym::SymbolId first_local
 }
 
 void Carried::abandon() {
-  const std::uint32_t gap = form_.gap;
   form_ = form_.kind == TypeKind::tensor ? Value::unranked(form_.dtype) : Value{};
-  form_.gap = gap != graph::none
-                  ? gap
-                  : site_->driver().ledger().add_gap(site_->driver().place_of(site_->id()),
-                                                     "carries a value whose rank or kind changes");
   slots_.clear();
+  is_abandoned_ = true;
+}
+
+bool Carried::is_exact() const {
+  const auto has_formula = [](const Slot& slot) { return slot.pattern < Pattern::growing; };
+  const bool knows_items = !is_container(form_) || form_.extras->item->is_fully_known();
+  return !is_abandoned_ && knows_items && std::ranges::all_of(slots_, has_formula);
 }
 
 }  // namespace dimwise::infer

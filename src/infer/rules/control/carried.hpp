@@ -22,6 +22,8 @@ class Carried {
   bool confirm(const Value& made, Expr counter, sym::SymbolId first_local);
   /// Gives up every claim but the type.
   void abandon();
+  /// Whether every size and element follows a formula.
+  [[nodiscard]] bool is_exact() const;
 
  private:
   /// How one size or element develops. Each pattern is tried when the one before it fails.
@@ -45,6 +47,7 @@ class Carried {
   /// What `at` last gave for each slot.
   std::vector<Expr> given_;
   bool has_guessed_items_ = false;
+  bool is_abandoned_ = false;
 };
 
 }  // namespace dimwise::infer

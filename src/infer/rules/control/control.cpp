@@ -43,6 +43,13 @@ Value without_axis(const Value& value, int axis) {
   return Value::tensor(value.dtype, std::move(shape));
 }
 
+bool is_as_declared(Site& site, graph::GraphId body, int output, const Shape& shape) {
+  const Value declared = site.driver().declared_type_of(site.model().graphs[body].outputs[output]);
+  return declared.has_rank && std::ranges::equal(declared.shape, shape, [](Expr stated, Expr size) {
+           return !stated.is_constant() || sym::proves(stated == size);
+         });
+}
+
 // In opset 8 every tensor has a batch axis in front, and the first input holds sequence lengths.
 void scan(Site& site) {
   const int batch_axes = site.opset() < 9 ? 1 : 0;
@@ -89,6 +96,11 @@ void scan(Site& site) {
     site.output(i) = Value::unranked(made.dtype);
     site.output(i).gap = made.gap;
     if (!made.has_rank && i >= states) continue;
+    if (!is_as_declared(site, body, i, made.shape)) {
+      site.incomplete(
+          "has a body that does not declare the shapes it gives, which ONNX Runtime must know in "
+          "advance");
+    }
     Shape shape = made.shape;
     for (Expr& size : shape) size = size_on_every_pass(site, size, Expr::unknown(), first_local);
     if (i < states) {

@@ -1,6 +1,7 @@
 // Loop: how often it runs, and what it carries and stacks.
 #include <algorithm>
 
+#include "infer/branches.hpp"
 #include "infer/formulas.hpp"
 #include "infer/join.hpp"
 #include "infer/rules/control/carried.hpp"
@@ -11,6 +12,7 @@ namespace {
 
 constexpr int first_carried_input = 2;
 constexpr int most_guesses = 8;
+constexpr std::int64_t most_unrolled_passes = 32;
 
 Value scalar_like(Site& site, graph::ValueId formal, DType dtype, Expr element) {
   // ONNX Runtime gives the counter and the condition the rank that the body declares, 0 or 1.
@@ -18,6 +20,10 @@ Value scalar_like(Site& site, graph::ValueId formal, DType dtype, Expr element) 
   Value value = Value::tensor(dtype, is_vector ? Shape{1} : Shape{});
   value.set_elements({element});
   return value;
+}
+
+Cond condition_in(const Value& flag) {
+  return flag.elements.size() == 1 ? sym::simplify(flag.elements[0] != 0) : Cond::unknown();
 }
 
 class LoopRule {
@@ -39,7 +45,15 @@ class LoopRule {
   }
 
   void run() {
-    const Outcome outcome = find_invariant();
+    const Ledger::Mark start = driver_.ledger().mark();
+    Outcome outcome = find_invariant();
+    const bool is_short = limit_.value().value_or(detail::int64_max) <= most_unrolled_passes;
+    if (is_short && sym::proves(enters_) && !std::ranges::all_of(carried_, &Carried::is_exact)) {
+      driver_.ledger().discard(start);
+      if (unroll()) return;
+      driver_.ledger().discard(start);
+      outcome = find_invariant();
+    }
     if (!outcome.can_succeed()) {
       adopt_for_each(site_, outcome, counter_, 0, first_local_);
       for (int i = 0; i < site_.output_count(); ++i) {
@@ -71,18 +85,58 @@ class LoopRule {
     }
   }
 
+  // Runs the body once for each pass. False if it is not certain how many there are.
+  bool unroll() {
+    const Outcome outcome = driver_.attempt(true, [&] { return run_all_passes(); });
+    // What the body holds now is true of the last pass only.
+    driver_.forget_body(body_);
+    if (!outcome.mismatch && outcome.values.empty()) return false;
+    adopt_demands(site_, outcome);
+    for (int i = 0; i < site_.output_count(); ++i) site_.output(i) = outcome.values[i];
+    return true;
+  }
+
+  std::vector<Value> run_all_passes() {
+    std::vector<Value> outputs(site_.output_count());
+    for (int i = 0; i < carried_count_; ++i) outputs[i] = site_.input(first_carried_input + i);
+    for (std::int64_t pass = 0; pass < *limit_.value(); ++pass) {
+      std::vector<Value> inputs = control_inputs(pass);
+      inputs.insert(inputs.end(), outputs.begin(), outputs.begin() + carried_count_);
+      const std::vector<Value> made = driver_.run_body(body_, inputs);
+      std::copy_n(made.begin() + 1, carried_count_, outputs.begin());
+      for (int i = carried_count_; i < site_.output_count(); ++i) {
+        if (!stack_onto(outputs[i], made[1 + i], pass)) return {};
+      }
+      const sym::Truth goes_on = sym::decide(condition_in(made[0]));
+      if (goes_on == sym::Truth::unknown && pass + 1 < *limit_.value()) return {};
+      if (goes_on == sym::Truth::no) break;
+    }
+    return outputs;
+  }
+
+  static bool stack_onto(Value& stack, const Value& made, std::int64_t pass) {
+    if (!made.has_rank) return false;
+    if (pass > 0 && !made.shape.is(stack.shape.slice(1, stack.shape.rank()))) return false;
+    stack = Value::tensor(made.dtype, made.shape);
+    stack.shape.insert(stack.shape.begin(), pass + 1);
+    return true;
+  }
+
+  std::vector<Value> control_inputs(Expr pass) {
+    const std::vector<graph::ValueId>& formals = site_.model().graphs[body_].inputs;
+    return {scalar_like(site_, formals[0], DType::int64, pass),
+            scalar_like(site_, formals[1], DType::boolean, 1)};
+  }
+
   std::vector<Value> run_pass(bool& is_confirmed) {
     counter_ = add_counter(site_, "step", limit_);
-    const std::vector<graph::ValueId>& formals = site_.model().graphs[body_].inputs;
-    std::vector<Value> inputs{scalar_like(site_, formals[0], DType::int64, counter_),
-                              scalar_like(site_, formals[1], DType::boolean, 1)};
+    std::vector<Value> inputs = control_inputs(counter_);
     for (Carried& carried : carried_) inputs.push_back(carried.at(counter_));
     std::vector<Value> made = driver_.run_body(body_, inputs);
     for (int i = 0; i < carried_count_; ++i) {
       is_confirmed &= carried_[i].confirm(made[1 + i], counter_, first_local_);
     }
-    goes_on_ =
-        made[0].elements.size() == 1 ? sym::simplify(made[0].elements[0] != 0) : Cond::unknown();
+    goes_on_ = condition_in(made[0]);
     return made;
   }
 

@@ -120,13 +120,12 @@ void split_to_sequence(Site& site) {
   site.require(step >= 1, "needs a positive size to split by");
   const Expr position = new_position(site);
   Value item = piece(step.is(1) ? step : sym::min(step, whole[axis] - step * position));
-  if (!keeps_axis && (!site.has_input(1) || step.is(1))) {
+  if (!keeps_axis) {
     site.differs_from_specification(site.has_input(1),
                                     "drops the split axis though a size to split by is given");
+    site.require_for_kernel(step == 1 || whole[axis] == 1 || whole.count() == 0,
+                            "needs pieces of size 1, as it drops their axis");
     item.shape.erase(item.shape.begin() + axis);
-  } else if (!keeps_axis && !sym::proves(step != 1)) {
-    item = Value::unranked(site.dtype(0));
-    site.incomplete("drops the split axis only if it splits by 1");
   }
   site.output(0) =
       container_of(sequence, sym::ceil_div(whole[axis], step), std::move(item), position);
