@@ -185,6 +185,8 @@ TEST(Sequences, KeepEachItem) {
       {"ConcatFromSequence<axis=0>", "seq{[0, 5], [b, c]}", "[b, c]"},
       {"ConcatFromSequence<axis=0, new_axis=1>", "seq{[0, 5], [b, c]}", "[2, b, c]"},
       {"ConcatFromSequence<axis=0>", "seq{[1, 5], [2, 4]}", fails("length 2 [1, 5] [2, 4]")},
+      {"s = SequenceConstruct(p, {4, 5}); y = ConcatFromSequence<axis=0>(s)", "p: {n}",
+       "y: {n, 4, 5}"},
       {"ConcatFromSequence<axis=-1, new_axis=1>", "seq([a], n)", "[a, n]"},
       {"y = SequenceMap<body=(v, w) => (o) { o = Concat<axis=0>(v, w) }>(s, x)",
        {"s: seq([a], n)", "x: [b]"},

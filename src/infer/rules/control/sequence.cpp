@@ -153,6 +153,18 @@ std::vector<Value> items_to_compare(const Value& items) {
   return {item_at(items, 0), item_at(items, length_of(items) - 1)};
 }
 
+// Along the outermost axis, joining is putting the elements end to end.
+void join_elements(Site& site, std::vector<Value>& items, Value& joined, int axis) {
+  const auto count = joined.shape.count().value();
+  if (!count || *count > max_tracked_elements || !joined.shape.slice(0, axis).count().is(1)) return;
+  Elements elements;
+  for (Value& item : items) {
+    if (!load_elements(site.model(), item, max_tracked_elements)) return;
+    elements.append(item.elements);
+  }
+  if (std::cmp_equal(elements.size(), *count)) joined.set_elements(std::move(elements));
+}
+
 void concat_from_sequence(Site& site) {
   const Value& items = site.input(0);
   const Expr length = length_of(items);
@@ -185,7 +197,8 @@ void concat_from_sequence(Site& site) {
       }
     }
   }
-  site.set_output(0, compared[0].dtype, std::move(joined));
+  Value& result = site.set_output(0, compared[0].dtype, std::move(joined));
+  if (lists_items(items)) join_elements(site, compared, result, axis);
 }
 
 void optional(Site& site) {
