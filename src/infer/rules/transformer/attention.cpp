@@ -106,10 +106,16 @@ void attention(Site& site) {
   site.set_output(2, {scores.batch, key_heads, scores.keys, value_size});
   expect(site, 6, {scores.batch}, "nonpad_kv_seqlen");
 
+  const Shape product = scores.shape();
   if (site.has_input(3) && !has_kernel) broadcast_with_mask(site, scores, key_heads);
   site.set_output(0, rank == 3 ? Shape{scores.batch, scores.queries, scores.heads * value_size}
                                : Shape{scores.batch, scores.heads, scores.queries, value_size});
-  site.set_output(3, scores.shape());
+  // Modes 1 and 2 have changed places between opsets, on either side of adding the mask.
+  const std::int64_t mode = site.integer("qk_matmul_output_mode", 0);
+  const bool is_masked = mode == 3 || product.is(scores.shape());
+  site.set_output(3, mode == 0 || !site.has_input(3) ? product
+                     : is_masked                     ? scores.shape()
+                                                     : Shape::unknown(4));
   if (site.has_input(3) && has_kernel) fit_mask_to_kernel(site, scores, key_heads);
 }
 

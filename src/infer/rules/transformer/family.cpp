@@ -64,9 +64,11 @@ Shape with_last_size(Site& site, int input, Expr size) {
 
 Cond indices_within(Site& site, int input, Expr low, Expr high) {
   const ElementRange range = tensor::range_of(site, input);
-  Cond holds = true;
+  Cond holds = low <= high;
   for (const Cond bound : {low <= range.low, range.high <= high}) {
-    if (bound.known() && !depends_on_contents(bound)) holds = holds && bound;
+    // A mere bound that is too wide at every size says nothing about sizes.
+    const bool is_telling = range.attained || !refutes(bound);
+    if (bound.known() && !depends_on_contents(bound) && is_telling) holds = holds && bound;
   }
   return holds.is_true() ? holds : implies(tensor::is_filled(site.shape(input)), holds);
 }

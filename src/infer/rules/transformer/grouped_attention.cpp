@@ -78,6 +78,28 @@ Expr present_length(Site& site, const Scores& scores, Expr past, Expr new_keys) 
   return max(total, past);
 }
 
+/// Each sequence's last position in the cache, and the positions that its tokens are rotated by.
+void fit_positions(Site& site, const Scores& scores, Expr cache_length) {
+  site.caution(site.shape(5, 1, max_rank).count() == scores.batch,
+               "needs one length in seqlens_k for each of {} sequences, in ONNX Runtime 1.32",
+               scores.batch);
+  if (!site.flag("sliding_window_cache")) {
+    const Expr least =
+        select(scores.queries == scores.keys || site.has_input(16), 0, scores.queries - 1);
+    site.caution(
+        indices_within(site, 5, least, cache_length - 1),
+        "needs seqlens_k to cover the new tokens and to fit the cache, in ONNX Runtime 1.32");
+  }
+  if (!site.has_input(9)) return;
+  const Shape& positions = site.shape(9, 2, max_rank);
+  site.require(positions[0] == scores.batch && positions[1] >= scores.queries,
+               "needs a position for each of [{}, {}] tokens", scores.batch, scores.queries);
+  if (site.flag("do_rotary")) {
+    site.caution(indices_within(site, 9, 0, site.shape(7, 2)[0] - 1),
+                 "needs positions within its rotary tables, in ONNX Runtime 1.32");
+  }
+}
+
 void group_query_attention(Site& site) {
   const Shape query = site.shape(0, 3);
   const Groups groups = match_groups(site, query[2]);
@@ -106,14 +128,7 @@ void group_query_attention(Site& site) {
   fit_rotary_tables(site, groups, scores);
   expect_score_bias(site, 10, scores);
   expect(site, 11, {groups.heads}, "the head sinks");
-  if (site.has_input(9)) {
-    const Shape& positions = site.shape(9, 2, max_rank);
-    site.require(positions[0] == scores.batch && positions[1] >= scores.queries,
-                 "needs a position for each of [{}, {}] tokens", scores.batch, scores.queries);
-  }
-  site.caution(site.shape(5, 1, max_rank).count() == scores.batch,
-               "needs one length in seqlens_k for each of {} sequences, in ONNX Runtime 1.32",
-               scores.batch);
+  fit_positions(site, scores, cache[2]);
   if (site.has_input(12)) site.incomplete("quantizes its cache, whose scales are not checked");
   if (site.has_input(14)) lacks_cpu_kernel(site, "normalising queries and keys");
 }
