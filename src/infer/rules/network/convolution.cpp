@@ -181,7 +181,7 @@ void deform_conv(Site& site) {
   const std::int64_t offset_groups = positive_integer(site, "offset_group", 1);
   site.require(sym::divisible(in.x[1], offset_groups),
                "needs its channels to split into {} offset groups", offset_groups);
-  site.require_for_kernel(in.x[1] >= 1, "needs at least one channel");
+  site.require_for_kernel(in.x[1] >= 1 && in.weights[0] >= 1, "needs at least one channel and one filter");
 
   const Window window = read_window(site, in.weights);
   require_implemented(site, window.rank() == 2, "two spatial axes");
@@ -192,6 +192,7 @@ void deform_conv(Site& site) {
     result.push_back(truncated_positions(site, along.travel(in.x[axis]), along.stride, axis));
     taps *= along.kernel;
   }
+  site.require_for_kernel(in.x.count() >= 1 || result.count() == 0, "needs an image that is not empty");
   Shape per_tap = result;
   per_tap[1] = taps;
   require_optional_shape(site, 4, per_tap, "the mask");

@@ -103,10 +103,14 @@ Cond fits_columns(const Shape& parameter, const Shape& b) {
   return fits;
 }
 
-void require_per_column(Site& site, int parameter, int right) {
+void require_per_column(Site& site, int parameter, int right, Cond is_skipped = false) {
   if (!site.has_rank(parameter)) return;
-  site.require(fits_columns(site.shape(parameter), site.shape(right)),
+  site.require(fits_columns(site.shape(parameter), site.shape(right)) || is_skipped,
                "needs input {} to hold one value, or one for each column", parameter);
+  const Shape& b = site.shape(right);
+  if (site.shape(parameter).rank() > 1 && b.rank() > 1) {
+    site.caution(b[b.rank() - 2] >= 1, "needs columns that are not empty to quantize each apart");
+  }
 }
 
 /// The specification also allows one for each row.
@@ -141,10 +145,12 @@ void scaled_matmul(Site& site, int b_scale, int b_zero_point, int bias) {
   const Shape& b = site.shape(1);
   const Shape result = matmul_shape(site, site.shape(0), b);
   site.set_output(0, result);
-  require_per_column(site, b_zero_point, 1);
+  // The kernel returns before these checks if the result is empty.
+  const Cond is_empty = result.count() == 0;
+  require_per_column(site, b_zero_point, 1, is_empty);
   if (site.has_rank(bias)) {
-    site.require(site.shape(bias).count() == b.back() || result.count() == 0,
-                 "needs a bias of {} elements", b.back());
+    site.require(site.shape(bias).count() == b.back() || is_empty, "needs a bias of {} elements",
+                 b.back());
   }
   // ONNX Runtime applies scales of any other shape in a second pass, whose checks are erratic.
   if (site.has_rank(b_scale) && !sym::proves(fits_columns(site.shape(b_scale), b))) {

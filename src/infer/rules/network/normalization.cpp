@@ -61,7 +61,8 @@ void group_normalization(Site& site) {
   const Shape& x = site.shape(0, 2, max_rank);
   const std::int64_t groups = positive_integer(site, "num_groups");
   site.require(sym::divisible(x[1], groups), "needs its channels to split into {} groups", groups);
-  site.require_for_kernel(x.count() >= 1, "needs an input that is not empty");
+  site.require_for_kernel(x[0] >= 1, "needs a batch that is not empty");
+  site.caution(x.slice(1, x.rank()).count() >= 1, "needs groups that are not empty");
   const Expr expected = site.opset() < 21 ? groups : x[1];
   for (const int i : {1, 2}) {
     if (!site.has_rank(i)) continue;

@@ -117,8 +117,9 @@ void qlinear_average_pool(Site& site) {
   const bool is_last = site.flag("channels_last");
   const Shape result = pooled(site, is_last);
   if (is_last) {
-    site.require_for_kernel(result.count() >= 1 || result[0] == 0,
-                            "needs an input as long as its kernel");
+    const Cond is_filled = result.slice(1, result.rank()).count() >= 1;
+    site.require_for_kernel(is_filled || result[0] == 0, "needs an input as long as its kernel");
+    site.caution(is_filled, "needs an input as long as its kernel, even in an empty batch");
   }
   site.set_output(0, site.dtype(0), result);
 }
