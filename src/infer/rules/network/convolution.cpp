@@ -40,6 +40,7 @@ void require_groups(Site& site, const Operands& in) {
   const std::int64_t groups = positive_integer(site, "group", 1);
   const Expr channels = in.weights[1] * groups;
   site.require(in.x[1] == channels, "needs {} input channels to match its weights", channels);
+  site.caution(channels >= 1, "needs at least one channel in ONNX Runtime 1.24");
   if (groups == 1) return;
   site.require(sym::divisible(in.weights[0], groups), "needs its filters to split into {} groups",
                groups);
@@ -63,9 +64,17 @@ Shape slide(Site& site, const Operands& in) {
   return result;
 }
 
+/// ONNX Runtime 1.24 reads a bias of any shape as a vector.
+void require_bias(Site& site, int i, Expr filters) {
+  if (!site.has_rank(i)) return;
+  const Shape& bias = site.shape(i);
+  site.require(bias.count() == filters, "needs a bias of {} elements", filters);
+  site.caution(bias.rank() == 1, "needs its bias to be a vector in ONNX Runtime 1.32");
+}
+
 Shape convolve(Site& site, const Operands& in, int bias) {
   require_groups(site, in);
-  require_optional_shape(site, bias, {in.weights[0]}, "the bias");
+  require_bias(site, bias, in.weights[0]);
   return slide(site, in);
 }
 
@@ -157,7 +166,7 @@ void conv_transpose(Site& site) {
   site.require(sym::divisible(weights[0], groups), "needs its channels to split into {} groups",
                groups);
   Shape result{x[0], weights[1] * groups};
-  require_optional_shape(site, 2, {result[1]}, "the bias");
+  require_bias(site, 2, result[1]);
 
   const Window window = read_window(site, weights);
   const auto extra = axis_list(site, "output_padding", window.rank(), 0);
@@ -181,7 +190,8 @@ void deform_conv(Site& site) {
   const std::int64_t offset_groups = positive_integer(site, "offset_group", 1);
   site.require(sym::divisible(in.x[1], offset_groups),
                "needs its channels to split into {} offset groups", offset_groups);
-  site.require_for_kernel(in.x[1] >= 1 && in.weights[0] >= 1, "needs at least one channel and one filter");
+  site.require_for_kernel(in.x[1] >= 1 && in.weights[0] >= 1,
+                          "needs at least one channel and one filter");
 
   const Window window = read_window(site, in.weights);
   require_implemented(site, window.rank() == 2, "two spatial axes");
@@ -192,7 +202,8 @@ void deform_conv(Site& site) {
     result.push_back(truncated_positions(site, along.travel(in.x[axis]), along.stride, axis));
     taps *= along.kernel;
   }
-  site.require_for_kernel(in.x.count() >= 1 || result.count() == 0, "needs an image that is not empty");
+  site.require_for_kernel(in.x.count() >= 1 || result.count() == 0,
+                          "needs an image that is not empty");
   Shape per_tap = result;
   per_tap[1] = taps;
   require_optional_shape(site, 4, per_tap, "the mask");

@@ -14,9 +14,12 @@ void require_inner_sizes(Site& site, Expr left, Expr right) {
   site.require(left == right, "needs its inner sizes, {} and {}, to agree", left, right);
 }
 
-/// ONNX Runtime 1.24 broadcasts a batch axis to the larger size, which fails for 0 against 1.
-void caution_empty_batch(Site& site, const Shape& a, const Shape& b) {
-  const Cond is_one_matrix = a.rank() >= b.rank() ? b.count() == 1 : Cond(false);
+/// The axes before the last two.
+Shape batch_of(const Shape& shape) { return shape.slice(0, std::max(shape.rank() - 2, 0)); }
+
+/// ONNX Runtime 1.24 broadcasts a batch axis to the larger size, which fails for 0 against 1,
+/// unless it can treat the whole product as one of two matrices.
+void caution_empty_batch(Site& site, const Shape& a, const Shape& b, Cond is_one_matrix) {
   for (int back = 1; back <= std::max(a.rank(), b.rank()); ++back) {
     const Expr left = back <= a.rank() ? a[a.rank() - back] : 1;
     const Expr right = back <= b.rank() ? b[b.rank() - back] : 1;
@@ -31,14 +34,12 @@ void caution_empty_batch(Site& site, const Shape& a, const Shape& b) {
 Shape matmul_shape(Site& site, const Shape& a, const Shape& b) {
   if (a.empty() || b.empty()) site.fail("needs matrices or vectors, not scalars");
   require_inner_sizes(site, a.back(), b[std::max(b.rank() - 2, 0)]);
-  Shape result = a.slice(0, std::max(a.rank() - 2, 0));
-  if (b.rank() > 2) {
-    const Shape batch = b.slice(0, b.rank() - 2);
-    if (!result.is(batch)) {
-      const Shape left = result;
-      result = site.broadcast(left, batch);
-      caution_empty_batch(site, left, batch);
-    }
+  Shape result = batch_of(a);
+  if (b.rank() == 1) {
+    caution_empty_batch(site, a.slice(0, a.rank() - 1), {}, false);
+  } else if (const Shape batch = batch_of(b); !batch.empty() && !result.is(batch)) {
+    result = site.broadcast(result, batch);
+    caution_empty_batch(site, batch_of(a), batch, a.rank() >= b.rank() && batch.count() == 1);
   }
   if (a.rank() >= 2) result.push_back(a[a.rank() - 2]);
   if (b.rank() >= 2) result.push_back(b.back());
@@ -88,7 +89,11 @@ Shape fused_operand(Site& site, int i, std::string_view transposed, std::string_
 void fused_matmul(Site& site) {
   set_type(site, 0, site.dtype(0));
   const Shape a = fused_operand(site, 0, "transA", "transBatchA");
-  site.set_output(0, matmul_shape(site, a, fused_operand(site, 1, "transB", "transBatchB")));
+  const Shape b = fused_operand(site, 1, "transB", "transBatchB");
+  site.set_output(0, matmul_shape(site, a, b));
+  if (site.flag("transA") || site.flag("transBatchA") || site.flag("transBatchB")) {
+    caution_empty_batch(site, batch_of(a), batch_of(b), false);
+  }
 }
 
 /// Whether a scale or a zero point of this shape serves the whole of `b` or each of its columns.

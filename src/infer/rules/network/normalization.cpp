@@ -77,7 +77,8 @@ void lp_normalization(Site& site) {
   const std::int64_t order = site.integer("p", 2);
   if (order != 1 && order != 2) site.fail("needs p to be 1 or 2, not {}", order);
   const Shape& x = site.shape(0);
-  site.axis("axis", -1, x.rank());
+  site.caution(x[site.axis("axis", -1, x.rank())] >= 1,
+               "needs an axis that is not empty in ONNX Runtime 1.24");
   site.set_output(0, x);
 }
 

@@ -21,6 +21,7 @@ void check_scales(Site& site, const Shape& x) {
   const Cond per_tensor = is_single(scale);
   if (block > 0) {
     site.require_for_kernel(!per_tensor, "needs block_size 0 with a single scale");
+    site.caution(x.count() >= 1, "needs blocks that are not empty in ONNX Runtime 1.24");
     Shape blocks = x;
     const int axis = site.axis("axis", 1, x.rank());
     blocks[axis] = sym::ceil_div(x[axis], block);

@@ -26,6 +26,7 @@ Axes resized_axes(Site& site, int rank) {
   for (const std::int64_t given : site.integers("axes")) {
     const int axis = site.wrap_axis(given, rank);
     if (std::count(axes.begin(), axes.end(), axis) != 0) site.fail("needs axis {} only once", axis);
+    site.caution(given >= 0, "needs axes counted from the front in ONNX Runtime 1.24");
     axes.push_back(axis);
   }
   if (axes.empty()) {

@@ -15,6 +15,7 @@ void require_real_or_complex(Site& site, Expr parts) {
 void dft(Site& site) {
   Shape x = site.shape(0, 2, max_rank);
   require_real_or_complex(site, x.back());
+  site.caution(x.rank() > 2, "needs a batch axis in ONNX Runtime 1.24");
   const bool is_one_sided = site.flag("onesided");
   const bool yields_real = is_one_sided && site.flag("inverse");
   if (yields_real) site.require(x.back() == 2, "needs a complex input to invert one side");
