@@ -62,6 +62,9 @@ class Campaign:
         except WorkerLostError as error:
             self.exclusions[f"graphs during whose making {error}"] += 1
             return
+        except Exception as error:  # It fails the campaign, but must not end a long one.
+            self.failed_seeds.setdefault(f"fault in a generator: {error!r}", []).append(seed)
+            return
         for name, rejection in case.steps:
             self.steps.setdefault(name, Counter())[rejection] += 1
         if not case.model.graph.node:

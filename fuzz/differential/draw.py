@@ -110,7 +110,7 @@ class Draw(Builder):
         declared = [self._declarable(size) for size in sizes]
         if None not in declared:
             return self.input(dtype, [dim for dim in declared if dim is not None], contents)
-        if callable(contents):
+        if callable(contents) or dtype == "object":
             raise RejectedError
         fill = np.array([contents[1]]).astype(dtype)
         if self.opset >= 9 and self.chance(0.6):
