@@ -205,11 +205,13 @@ class Case {
 
 bool holds_by_cases(Cond claim) {
   constexpr int most_open_cases = 2;
+  // Each case rebuilds the whole claim, which for a long chain of choices costs far too much.
+  constexpr int deepest_split = 24;
   const Node node = node_of(claim);
   if (node.kind == Kind::all) {
     return std::ranges::all_of(node.operands(), [](Expr part) { return proves(as_cond(part)); });
   }
-  if (Case::open_cases() >= most_open_cases) return false;
+  if (Case::open_cases() >= most_open_cases || node.depth > deepest_split) return false;
   if (node.kind == Kind::any) {
     // Assume that all but one part fail. An equation is the most useful to assume, so keep another.
     const auto parts = node.operands();

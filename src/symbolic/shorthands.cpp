@@ -13,7 +13,8 @@ namespace {
 using print::Printer;
 
 // Each round prints every sampled formula once for each finalist.
-constexpr std::size_t most_sampled = 48;
+constexpr std::ptrdiff_t sample_weight = 1500;
+constexpr std::ptrdiff_t total_weight = 60'000;
 constexpr std::size_t most_finalists = 8;
 
 std::size_t excess(const std::string& text) {
@@ -34,12 +35,15 @@ bool can_be_named(Kind kind) {
 /// Chooses greedily, and only among parts that are readable themselves, so from the inside out.
 class Chooser {
  public:
-  explicit Chooser(std::vector<Expr> formulas) : too_long_(std::move(formulas)) {}
+  /// The lightest formulas come last.
+  explicit Chooser(std::vector<Expr> formulas) : pending_(std::move(formulas)) {}
 
   std::vector<Shorthand> run() {
-    do {
-      std::erase_if(too_long_, [&](Expr expr) { return excess(to_string(expr, chosen_)) == 0; });
-    } while (!too_long_.empty() && chosen_.size() < max_shorthands && choose_one());
+    while (!pending_.empty() && chosen_.size() < max_shorthands && weight_left_ > 0) {
+      const std::vector<Expr> sample = take_sample();
+      // Formulas that no name would shorten are given up.
+      if (choose_one(sample)) pending_.insert(pending_.end(), sample.rbegin(), sample.rend());
+    }
 
     // Operands are interned before their users, so this order defines each name before its use.
     std::sort(chosen_.begin(), chosen_.end(), [](const Shorthand& a, const Shorthand& b) {
@@ -82,8 +86,8 @@ class Chooser {
   /// The parts that promise to remove the most excess, judged by their length and uses.
   [[nodiscard]] std::vector<Expr> finalists(std::span<const Expr> sample) const {
     std::map<std::uint32_t, std::pair<std::size_t, std::size_t>> promise;
+    Printer printer(chosen_);
     for (const Expr formula : sample) {
-      Printer printer(chosen_);
       const std::size_t over = excess(printer.formula(formula).text);
       std::map<std::uint32_t, std::size_t> uses;
       count_parts(formula, uses);
@@ -103,11 +107,20 @@ class Chooser {
     return best;
   }
 
-  bool choose_one() {
+  /// The lightest formulas that are still too long.
+  std::vector<Expr> take_sample() {
     std::vector<Expr> sample;
-    const std::size_t stride = (too_long_.size() + most_sampled - 1) / most_sampled;
-    for (std::size_t i = 0; i < too_long_.size(); i += stride) sample.push_back(too_long_[i]);
+    std::ptrdiff_t weight = 0;
+    for (; !pending_.empty() && weight < sample_weight; pending_.pop_back()) {
+      if (excess(to_string(pending_.back(), chosen_)) == 0) continue;
+      sample.push_back(pending_.back());
+      weight += node_of(pending_.back()).weight;
+    }
+    weight_left_ -= weight;
+    return sample;
+  }
 
+  bool choose_one(std::span<const Expr> sample) {
     std::size_t least = total_excess(sample, chosen_);
     std::vector<Shorthand> best;
     for (const Expr candidate : finalists(sample)) {
@@ -123,7 +136,8 @@ class Chooser {
     return true;
   }
 
-  std::vector<Expr> too_long_;
+  std::vector<Expr> pending_;
+  std::ptrdiff_t weight_left_ = total_weight;
   std::vector<Shorthand> chosen_;
 };
 
@@ -135,6 +149,8 @@ std::vector<Shorthand> choose_shorthands(std::span<const Expr> formulas) {
   for (const Expr formula : formulas) {
     if (!formula.is_inline() && seen.insert(formula.handle()).second) distinct.push_back(formula);
   }
+  std::stable_sort(distinct.begin(), distinct.end(),
+                   [](Expr a, Expr b) { return node_of(a).weight > node_of(b).weight; });
   return Chooser(std::move(distinct)).run();
 }
 
