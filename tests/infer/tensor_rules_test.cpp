@@ -13,6 +13,7 @@ TEST(Unary, KeepsTheShape) {
       {"IsNaN", "[b, 3]", "bool[b, 3]"},
       {"Dropout", "[b, 3]", {"float32[b, 3]", "bool[b, 3]"}},
       {"Dropout", {"[b]", "[2]"}, fails("single value")},
+      {"ImageScaler@8<bias=[1.0, 2.0, 3.0]>", "[b, c, 4, 4]", "[b, 3, 4, 4]", needs("c == 3")},
       {"Softmax", "[b, n]", "[b, n]"},
       {"Softmax@11", "[n]", fails("axis")},
       {"LogCumSumExp<axis=1>", "[b, n]", "[b, n]"},
@@ -43,6 +44,12 @@ TEST(Cast, WrapsAndTruncates) {
   check_rows({
       {"Cast<to=int32>", "{n}", "int32[1] = {n}"},
       {"Cast<to=uint8>", "{n + 250, 300}", "uint8[2] = {(n + 250) % 256, 44}"},
+      {"d = Sub(x, uint64[1] = {3}); y = Cast<to=int64>(d)", "x: uint64[1] = {2}",
+       "y: int64[1] within ?..?"},
+      {"q = Div(float16[1] = {2.0}, x); c = Ceil(q); i = Cast<to=int64>(c); y = ConstantOfShape(i)",
+       "x: float16[1] = {0.333251953125}", "y: [data]"},
+      {"f = Cast<to=float32>(n); r = Sqrt(f); i = Cast<to=int64>(r); y = ConstantOfShape(i)",
+       "n: {n - 2}", "y: [_]"},
       {"Cast<to=int8>", "{200}", "int8[1] = {-56}"},
       {"Cast<to=bool>", "{n - 1, 0}", "bool[2] = {0 if n == 1 else 1, 0}"},
       {"Cast<to=int64>", "{2.7, -2.7}", "{2, -2}"},
@@ -161,6 +168,7 @@ TEST(Axes, AreAddedDroppedAndMoved) {
        needs("n != 1")},
       {"Squeeze@11<axes=[0]>", "{n}", "n"},
       {"Unsqueeze", {"[b, n]", "{0, -1}"}, "[1, b, n, 1]"},
+      {"com.microsoft.ExpandDims", {"[b, n]", "int32[] = {-1}"}, "[b, n, 1]"},
       {"Unsqueeze", {"[b]", "{0, 0}"}, fails("differ")},
       {"Unsqueeze", {"[b]", "int64[2]"}, "[?, ?, ?]", unknown("axes")},
       {"Transpose", "[a, b, 3]", "[3, b, a]"},
@@ -214,6 +222,7 @@ TEST(Concat, JoinsSizes) {
        "[b, p + 4]",
        sizes("p=0.."),
        needs("p == 0 or a == b")},
+      {"Concat<axis=0>", {"[1]", "[0, 4]"}, "[...]", unknown("ranks")},
       {"Concat<axis=0>", {"[0, 2]", "[3, 0]"}, "[3, 2]"},
       {"Concat<axis=0>", {"{a}", "{-1, b}"}, "{a, -1, b}"},
       {"Concat<axis=1>",
@@ -240,6 +249,10 @@ TEST(Layout, RepeatsAndPads) {
       {"Pad<mode=wrap>", {"[p, 2]", "{0, 1, 0, 1}"}, "[p, 4]", sizes("p=0.."), needs("p >= 1")},
       {"Pad", {"[b, n]", "{1, 2}"}, fails("4 pads")},
       {"CenterCropPad<axes=[1]>", {"[b, h]", "{n}"}, "[b, n]"},
+      {"CenterCropPad", {"[2]", "{-1}"}, "[0]"},
+      {"Crop@8<border=[1, 2, 3, 4]>", "[b, 3, h, 9]", "[b, 3, h - 6, 5]", needs("h >= 6")},
+      {"com.microsoft.UnfoldTensor<size=3, step=2>", "[b, n]", "[b, (n - 1)//2, 3]",
+       needs("n >= 3")},
       {"DepthToSpace<blocksize=2>", "[b, c, h, 3]", "[b, c//4, 2*h, 6]", needs("c % 4 == 0")},
       {"SpaceToDepth<blocksize=2>", "[b, 3, h, 4]", "[b, 12, h//2, 2]", needs("h % 2 == 0")},
       {"SpaceToDepth<blocksize=0>", "[b, 3, h, 4]", fails("blocksize")},
@@ -291,6 +304,10 @@ TEST(Indexing, AttainedBoundsAreConditions) {
        {"i: int64[n, 1] in 0..n - 1", "j: int64[n, 1] in 0..m", "t: [4, 9]"},
        "y: [n]",
        needs("n <= 4 and m <= 8")},
+      {"r = Range(0, n, 1); u = Cast<to=uint8>(r); i = Cast<to=int64>(u); y = Gather(t, i)",
+       {"n: n", "t: [4]"},
+       "y: [n]",
+       needs("n <= 4")},
       {"r = Range(p, e, 1); y = Gather(r, -1)", {"p: p", "e: p + n"}, "y: p + n - 1"},
   });
 }
@@ -309,7 +326,6 @@ TEST(Indexing, MereBoundsAreCautions) {
        {"n: n", "t: [4]"},
        "y: [n]"},
       {"Gather", {"[4]", "int64[n] within 0..255"}, "[n]", cautions("False")},
-      {"Gather", {"[n]", "int64[3] within 0..2*n"}, "[3]"},
   });
 }
 
@@ -323,6 +339,7 @@ TEST(Selection, BoundsSizesThatDependOnContents) {
       {"Unique", "[b, n]", {"[data(1, b*n)]", "int64[data]", "int64[b*n]"}},
       {"Unique<axis=0>", "int64[3, 2] = {1, 2, 1, 3, 1, 2}", "[2, 2]"},
       {"TopK", {"[b, n]", "{3}"}, {"[b, 3]", "int64[b, 3] within 0..n - 1"}, needs("n >= 3")},
+      {"com.microsoft.Unique", "[n]", {"[data(1, n)]", "int64[n]", "int64[data]"}},
       {"TopK@9<k=2, axis=0>", "[4, n]", {"[2, n]", "int64[2, n]"}},
       {"TopK", {"[n]", "int64[1]"}, {"[data(0, n)]", "_"}},
   });

@@ -117,10 +117,12 @@ void require_divisors(Site& site) {
 
 void divide(Site& site) {
   require_divisors(site);
-  apply(site, {sym::trunc_div, sym::real_div, range_quotient});
+  apply(site, {sym::trunc_div, finite_quotient, range_quotient});
 }
 
-Expr real_trunc_mod(Expr a, Expr b) { return real_sub(a, real_mul(real_trunc(real_div(a, b)), b)); }
+Expr real_trunc_mod(Expr a, Expr b) {
+  return real_sub(a, real_mul(real_trunc(finite_quotient(a, b)), b));
+}
 
 Expr real_fmod(Expr a, Expr b) {
   const auto x = real_value(a);
@@ -150,7 +152,7 @@ Expr real_power(Expr base, Expr exponent) {
   const auto number = real_value(exponent);
   if (number == 1) return base;
   if (number == 2) return real_mul(base, base);
-  if (number == 0.5) return real_sqrt(base);
+  if (number == 0.5) return finite_sqrt(base);
   // Libraries may differ in the last bit of a power, unless it is exact.
   const auto value = real_value(base);
   if (!number || !value || *number != std::floor(*number)) return Expr::unknown();

@@ -47,6 +47,13 @@ Expr shared_size(Site& site, const Parts& parts, int axis) {
   return size;
 }
 
+/// The kernel lets an empty input pass whatever its rank, if loading the model did not notice.
+[[noreturn]] void allow_other_rank(Site& site, int one, int other) {
+  site.require(!is_filled(site.shape(one)) || !is_filled(site.shape(other)),
+               "needs input {} to have rank {}", other, site.shape(one).rank());
+  site.give_up("joins tensors of different ranks, which can work only if some are empty");
+}
+
 /// Whether the inputs differ on the joined axis only. If not, the result holds stray elements.
 bool inputs_line_up(Site& site, const Shape& joined, int axis) {
   for (int i = 0; i < site.input_count(); ++i) {
@@ -123,7 +130,8 @@ Shape concatenated(Site& site, int first, int step) {
   const int axis = site.wrap_axis(site.integer("axis"), rank);
   Parts parts;
   for (int i = first; i < site.input_count(); i += step) {
-    parts.push_back(site.has_rank(i) ? &site.shape(i, rank, rank) : nullptr);
+    if (site.has_rank(i) && site.shape(i).rank() != rank) allow_other_rank(site, ranked, i);
+    parts.push_back(site.has_rank(i) ? &site.shape(i) : nullptr);
   }
   return concatenated(site, parts, rank, axis);
 }

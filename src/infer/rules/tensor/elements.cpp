@@ -14,15 +14,12 @@ constexpr std::int64_t max_real_elements = 16;
 
 constexpr std::int64_t max_table_elements = 1024;
 
-struct Limits {
-  std::int64_t least;
-  std::int64_t most;
-};
-
-/// For integer types of fewer than 64 bits.
-Limits limits_of(DType type) {
-  const std::int64_t values = std::int64_t{1} << dtype_bits(type);
-  return is_signed_integer(type) ? Limits{-values / 2, values / 2 - 1} : Limits{0, values - 1};
+Expr stored_real(Expr x, DType type) {
+  const Expr nearest = sym::rounded(x, type);
+  // ONNX Runtime computes narrower types in float32, and may not round between neighbouring nodes.
+  if (dtype_bits(type) < 32 && sym::real_value(x) != sym::real_value(nearest))
+    return Expr::unknown();
+  return nearest;
 }
 
 }  // namespace
@@ -91,25 +88,37 @@ void set_reshaped(Site& site, Shape shape) {
   }
 }
 
+sym::Interval limits_of(DType type) {
+  const std::int64_t values = std::int64_t{1} << dtype_bits(type);
+  if (is_signed_integer(type)) return {-values / 2, values / 2 - 1};
+  return {0, values - 1};
+}
+
 bool fits(Expr x, DType type) {
   if (type == DType::int64) return true;
   if (!is_integer(type) || !x.known()) return false;
   if (type == DType::uint64) return proves(x >= 0);
-  const Limits limits = limits_of(type);
-  if (const auto number = x.value()) return limits.least <= *number && *number <= limits.most;
-  if (dtype_bits(type) < 32) return proves(x >= limits.least) && proves(x <= limits.most);
+  const sym::Interval limits = limits_of(type);
+  if (const auto number = x.value()) return limits.low <= *number && *number <= limits.high;
+  if (dtype_bits(type) < 32) return proves(x >= limits.low) && proves(x <= limits.high);
   return (is_signed_integer(type) || proves(x >= 0)) &&
-         sym::Context::active().assume_magnitude(x, limits.most);
+         sym::Context::active().assume_magnitude(x, limits.high);
 }
 
 Expr stored(Expr x, DType type) {
   if (type == DType::boolean || !x.known()) return x;
-  if (is_floating(type)) return sym::rounded(x, type);
+  if (is_floating(type)) return stored_real(x, type);
   if (fits(x, type)) return x;
   if (!is_integer(type) || type == DType::uint64) return Expr::unknown();
-  const Limits limits = limits_of(type);
-  return floor_mod(x - limits.least, limits.most - limits.least + 1) + limits.least;
+  const sym::Interval limits = limits_of(type);
+  return floor_mod(x - limits.low, limits.high - limits.low + 1) + limits.low;
 }
+
+Expr finite_quotient(Expr a, Expr b) {
+  return refutes(real_equal(b, 0)) ? real_div(a, b) : Expr::unknown();
+}
+
+Expr finite_sqrt(Expr x) { return refutes(real_less(x, 0)) ? real_sqrt(x) : Expr::unknown(); }
 
 Cond is_nonzero(Expr element, DType type) {
   return is_floating(type) ? !sym::real_equal(element, 0) : element != 0;

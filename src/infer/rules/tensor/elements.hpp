@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "infer/site.hpp"
+#include "symbolic/interval.hpp"
 
 namespace dimwise::infer::tensor {
 
@@ -61,11 +62,18 @@ inline bool follows_from_sizes(const Value& value) {
 /// Sets output 0 to the contents of input 0 in the same order, under another shape.
 void set_reshaped(Site& site, Shape shape);
 
+/// The values of an integer type of fewer than 64 bits.
+sym::Interval limits_of(DType type);
+
 /// Whether an integer type holds `x` unchanged, if need be under an assumed bound on sizes.
 bool fits(Expr x, DType type);
 
 /// What is left of the exact result `x` in a tensor of this type: floats round and integers wrap.
 Expr stored(Expr x, DType type);
+
+// A float that may be infinite or NaN is unknown: a run goes on with it, but no formula gives it.
+Expr finite_quotient(Expr a, Expr b);
+Expr finite_sqrt(Expr x);
 
 /// Whether an element of this type is other than zero.
 Cond is_nonzero(Expr element, DType type);

@@ -60,7 +60,7 @@ void real_range(Site& site, Expr start, Expr limit, Expr delta) {
   // The kernel counts in double precision, and then adds up the elements in their own type.
   const Expr span = rounded(real_sub(limit, start), DType::float64);
   const Expr count = max(to_integer(real_ceil(rounded(real_div(span, delta), DType::float64))), 0);
-  const bool is_run_time = !site.has_elements(0) || !site.has_elements(1) || !site.has_elements(2);
+  const bool is_run_time = !start.known() || !limit.known() || !delta.known();
   Value& result = site.set_output(0, {is_run_time ? site.data_size("steps", 0, Expr::unknown())
                                                   : plain_size(site, count, "steps", {})});
   if (!is_tracked(result) || dtype_bits(type) < 32) return;
@@ -76,7 +76,7 @@ void range(Site& site) {
   site.set_output(0, Shape::unknown(1));
   const Expr start = site.scalar(0);
   const Expr limit = site.scalar(1);
-  const Expr delta = site.scalar(2);
+  const Expr delta = site.has_input(2) ? site.scalar(2) : 1;
   if (is_floating(site.dtype(0))) return real_range(site, start, limit, delta);
   site.require(delta != 0, "needs a step other than 0");
   const Expr steps = ceil_div(limit - start, delta);
@@ -160,6 +160,7 @@ void add_generator_rules(RuleTable& table) {
   table.add(onnx, "Constant", constant);
   table.add(onnx, "ConstantOfShape", constant_of_shape);
   table.add(onnx, "Range", range);
+  table.add(domain::microsoft, "Range", range);
   table.add(onnx, "Shape", shape_of);
   table.add(onnx, "Size", size_of);
   table.add(onnx, {"RandomNormal", "RandomUniform"}, random);

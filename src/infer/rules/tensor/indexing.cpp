@@ -254,6 +254,7 @@ void add_indexing_rules(RuleTable& table) {
   table.add(onnx, "Gather", gather);
   table.add(onnx, "GatherElements", gather_elements);
   table.add(onnx, "GatherND", gather_nd);
+  table.add(domain::microsoft, "GatherND", gather_nd);
   table.add(onnx, {"Scatter", "ScatterElements"}, scatter_elements);
   table.add(onnx, "ScatterND", scatter_nd);
   table.add(onnx, "TensorScatter", tensor_scatter);

@@ -155,15 +155,15 @@ void pad(Site& site) {
   result.range = copies ? subset(range) : hull(range, uniform(pad_value(site)));
 }
 
-void center_crop_pad(Site& site) {
-  require_list(site, 1);
+void unfold(Site& site) {
   Shape shape = site.shape(0);
-  site.set_output(0, Shape::unknown(shape.rank()));
-  const auto given = site.integers("axes");
-  const Dims axes = axes_or_leading(site, {given.begin(), given.end()}, shape.rank(), shape.rank());
-  const Shape sizes = requested_shape(site, 1);
-  site.require(sizes.size() == axes.size(), "needs one size for each of {} axes", axes.size());
-  for (std::size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
+  const int axis = site.axis("dim", -1, shape.rank());
+  const std::int64_t size = site.integer("size");
+  const std::int64_t step = site.integer("step", 1);
+  site.require(size >= 0 && step >= 1, "needs a size of at least 0 and a step of at least 1");
+  site.require(shape[axis] >= size, "needs axis {} to be as long as one slice", axis);
+  shape[axis] = floor_div(shape[axis] - size, step) + 1;
+  shape.push_back(size);
   site.set_output(0, std::move(shape));
 }
 
@@ -215,7 +215,8 @@ void add_layout_rules(RuleTable& table) {
   table.add(onnx, "Expand", expand);
   table.add(onnx, "Tile", tile);
   table.add(onnx, "Pad", pad);
-  table.add(onnx, "CenterCropPad", center_crop_pad);
+  table.add(domain::microsoft, "Pad", pad);
+  table.add(domain::microsoft, "UnfoldTensor", unfold);
   table.add(onnx, "DepthToSpace", depth_to_space);
   table.add(onnx, "SpaceToDepth", space_to_depth);
   table.add(onnx, "ReverseSequence", reverse_sequence);

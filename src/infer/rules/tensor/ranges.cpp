@@ -161,7 +161,16 @@ ElementRange hull(const ElementRange& a, const ElementRange& b, bool both_occur)
 
 ElementRange stored(const ElementRange& range, DType type) {
   if (type == DType::int64 || type == DType::boolean) return range;
-  return fits(range.low, type) && fits(range.high, type) ? range : ElementRange{};
+  if (fits(range.low, type) && fits(range.high, type)) return range;
+  if (!is_bounded(range) || !is_integer(type) || type == DType::uint64) return {};
+  if (is_uniform(range)) return uniform(stored(range.low, type));
+  const sym::Interval limits = limits_of(type);
+  if (limits.low == 0 && proves(range.low >= 0)) {
+    return range_remainder({range, uniform(limits.high + 1), true});
+  }
+  const Cond is_intact = range.low >= limits.low && range.high <= limits.high;
+  return within(select(is_intact, range.low, limits.low),
+                select(is_intact, range.high, limits.high));
 }
 
 ElementRange negated(const ElementRange& range) {

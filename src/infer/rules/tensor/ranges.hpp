@@ -39,7 +39,7 @@ ElementRange subset(const ElementRange& range);
 ElementRange spread(const ElementRange& range, const Shape& from, const Shape& to);
 /// The elements of both. `both_occur` if neither tensor can be empty or left out.
 ElementRange hull(const ElementRange& a, const ElementRange& b, bool both_occur = false);
-/// Nothing, if elements could wrap in this type.
+/// The elements as this type holds them, where they may wrap.
 ElementRange stored(const ElementRange& range, DType type);
 
 ElementRange negated(const ElementRange& range);

@@ -63,7 +63,7 @@ Expr real_fold(Fold fold, const Elements& items, DType type) {
   if (function == nullptr) return Expr::unknown();
   Expr total = items.front();
   for (std::size_t i = 1; i < items.size(); ++i) total = function(total, items[i]);
-  return rounded(total, type);
+  return stored(total, type);
 }
 
 Expr folded(Fold fold, const Elements& items, DType type) {

@@ -278,6 +278,7 @@ void add_reshaping_rules(RuleTable& table) {
   table.add(onnx, "Flatten", flatten);
   table.add(onnx, "Squeeze", squeeze);
   table.add(onnx, "Unsqueeze", unsqueeze);
+  table.add(domain::microsoft, "ExpandDims", unsqueeze);
 }
 
 }  // namespace dimwise::infer::tensor

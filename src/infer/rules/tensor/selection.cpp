@@ -105,6 +105,14 @@ void unique(Site& site) {
   site.set_output(3, {distinct}).range = within(1, length);
 }
 
+void unique_with_counts(Site& site) {
+  const Expr length = site.shape(0, 1)[0];
+  const Expr distinct = site.data_size("unique", proves(length >= 1) ? 1 : 0, length);
+  site.set_output(0, {distinct});
+  site.set_output(1, {length});
+  site.set_output(2, {distinct});
+}
+
 void top_k(Site& site) {
   Expr k;
   if (site.has_input(1)) {
@@ -138,6 +146,7 @@ void add_selection_rules(RuleTable& table) {
   table.add(onnx, "NonZero", non_zero);
   table.add(onnx, "Compress", compress);
   table.add(onnx, "Unique", unique);
+  table.add(domain::microsoft, "Unique", unique_with_counts);
   table.add(onnx, "TopK", top_k);
 }
 

@@ -163,6 +163,43 @@ void slice(Site& site) {
   set_cut_output(site, 0, cuts);
 }
 
+void center_crop_pad(Site& site) {
+  require_list(site, 1);
+  Shape shape = site.shape(0);
+  site.set_output(0, Shape::unknown(shape.rank()));
+  const auto given = site.integers("axes");
+  const Dims axes = axes_or_leading(site, {given.begin(), given.end()}, shape.rank(), shape.rank());
+  const Elements& sizes = site.elements(1);
+  site.require(sizes.size() == axes.size(), "needs one size for each of {} axes", axes.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    Expr& size = shape[axes[i]];
+    if (proves(sizes[i] >= 0)) {
+      size = sizes[i];
+      continue;
+    }
+    // The operator runs as a Pad and a Slice, and neither minds a negative size.
+    const Expr start = floor_div(size - sizes[i], 2);
+    const Expr sliced = forward_cut(size, start, start + sizes[i], 1).count;
+    size = plain_size(site, select(sizes[i] >= 0, sizes[i], sliced), "size", {});
+  }
+  site.set_output(0, std::move(shape));
+}
+
+void crop(Site& site) {
+  Shape image = site.shape(0, 4);
+  const auto border = site.integers("border");  // left, top, right, bottom
+  const auto kept = site.integers("scale");
+  site.require(border.size() == 4 && (kept.empty() || kept.size() == 2),
+               "needs four borders, and two sizes if any");
+  for (const int axis : {2, 3}) {
+    const Expr rest = image[axis] - border[3 - axis];
+    site.require(rest >= border[5 - axis], "needs axis {} to be as long as its borders", axis);
+    image[axis] = kept.empty() ? rest - border[5 - axis] : kept[axis - 2];
+    site.require(image[axis] >= 0 && image[axis] <= rest, "needs the crop to fit on axis {}", axis);
+  }
+  site.set_output(0, std::move(image));
+}
+
 Elements split_sizes(Site& site, Expr whole) {
   const int parts = site.output_count();
   Elements sizes = listed(site, "split", 1);
@@ -206,7 +243,9 @@ void split(Site& site) {
 
 void add_slicing_rules(RuleTable& table) {
   using domain::onnx;
-  table.add(onnx, "Slice", slice);
+  table.add(onnx, {"Slice", "DynamicSlice"}, slice);
+  table.add(onnx, "CenterCropPad", center_crop_pad);
+  table.add(onnx, "Crop", crop);
   table.add(onnx, "Split", split);
 }
 

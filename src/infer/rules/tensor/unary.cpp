@@ -1,6 +1,7 @@
 // Operators whose result has the shape of their first input.
 #include <cmath>
 
+#include "infer/formulas.hpp"
 #include "infer/rules/tensor/arguments.hpp"
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
@@ -35,7 +36,7 @@ Expr positive_part(Expr x) { return max(x, 0); }
 Expr real_positive_part(Expr x) { return real_max(x, 0); }
 Expr sign(Expr x) { return max(min(x, 1), -1); }
 Expr real_sign(Expr x) { return select(real_less(0, x), 1, select(real_less(x, 0), -1, 0)); }
-Expr real_reciprocal(Expr x) { return real_div(1, x); }
+Expr real_reciprocal(Expr x) { return finite_quotient(1, x); }
 Expr logical_not(Expr x) { return indicator(x == 0); }
 Expr complement(Expr x) { return -x - 1; }
 
@@ -57,7 +58,13 @@ ElementRange range_not(const ElementRange& range) {
 
 void identity(Site& site) { site.output(0) = site.input(0); }
 
+/// Whether an element of this type may be past the largest int64, which no formula can be.
+bool may_be_vast(Expr element, DType type) {
+  return type == DType::uint64 && mentions_data(element) && !sym::bounds(element).has_high();
+}
+
 Expr converted(Expr element, DType from, DType to) {
+  if (to == DType::int64 && may_be_vast(element, from)) return Expr::unknown();
   if (to == DType::boolean) return indicator(is_nonzero(element, from));
   if (!is_floating(from) || is_floating(to)) return stored(element, to);
   // A float beyond the integer type converts to whatever the hardware likes.
@@ -81,6 +88,7 @@ void convert(Site& site, DType to) {
     if (is_uniform(range)) result.range = uniform(indicator(range.low != 0));
     return;
   }
+  if (from == DType::uint64 && (!is_bounded(range) || may_be_vast(range.high, from))) return;
   result.range = from == DType::boolean && !is_bounded(range) ? within(0, 1) : stored(range, to);
   if (is_bounded(result.range)) result.extras = site.input(0).extras;
 }
@@ -137,6 +145,12 @@ void dropout(Site& site) {
   site.set_output(1, site.shape(0));
 }
 
+void image_scaler(Site& site) {
+  const Shape& image = site.set_output(0, site.shape(0, 4)).shape;
+  const std::size_t biases = site.reals("bias").size();
+  site.require(biases == 0 || image[1] == biases, "needs one bias for each channel");
+}
+
 void softmax(Site& site) {
   site.axis("axis", site.opset() >= 13 ? -1 : 1, site.shape(0).rank());
   same_shape(site);
@@ -174,6 +188,10 @@ void add_unary_rules(RuleTable& table) {
             same_shape);
   table.add(onnx, {"Shrink", "Sigmoid", "Softplus", "Softsign", "Swish", "ThresholdedRelu"},
             same_shape);
+  // Early experiments and placement markers, which ONNX Runtime still runs.
+  table.add(onnx, {"Affine", "ParametricSoftplus", "Scale", "ScaledTanh"}, same_shape);
+  table.add(onnx, {"MemcpyFromHost", "MemcpyToHost"}, identity);
+  table.add(onnx, "ImageScaler", image_scaler);
   table.add(onnx, "Abs", [](Site& site) { map_elements(site, sym::abs, real_abs, absolute); });
   table.add(onnx, "Neg", [](Site& site) { map_elements(site, negative, sym::real_neg, negated); });
   table.add(onnx, "Relu", [](Site& site) {
@@ -183,7 +201,7 @@ void add_unary_rules(RuleTable& table) {
   table.add(onnx, "Floor", [](Site& site) { map_elements(site, nullptr, sym::real_floor); });
   table.add(onnx, "Ceil", [](Site& site) { map_elements(site, nullptr, sym::real_ceil); });
   table.add(onnx, "Round", [](Site& site) { map_elements(site, nullptr, real_round); });
-  table.add(onnx, "Sqrt", [](Site& site) { map_elements(site, nullptr, sym::real_sqrt); });
+  table.add(onnx, "Sqrt", [](Site& site) { map_elements(site, nullptr, finite_sqrt); });
   table.add(onnx, "Reciprocal", [](Site& site) { map_elements(site, nullptr, real_reciprocal); });
   table.add(onnx, "Not", [](Site& site) { map_elements(site, logical_not, nullptr, range_not); });
   table.add(onnx, "BitwiseNot", [](Site& site) { map_elements(site, complement, nullptr); });
@@ -196,6 +214,7 @@ void add_unary_rules(RuleTable& table) {
   table.add(onnx, {"Softmax", "LogSoftmax", "Hardmax"}, softmax);
   table.add(onnx, "LogCumSumExp", log_cumulative_sum_exp);
   table.add(onnx, "Trilu", trilu);
+  table.add(domain::microsoft, "Trilu", trilu);
 }
 
 }  // namespace dimwise::infer::tensor
