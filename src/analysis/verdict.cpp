@@ -74,7 +74,7 @@ void add_culprit(Diagnostic& diagnostic, const Study* particular, const Study& g
 
 class Judge {
  public:
-  explicit Judge(const Study& study) : study_(study) { add_findings(); }
+  explicit Judge(const Study& study) : study_(study) { add_findings(study); }
 
   Verdict run(bool strict, const std::function<std::shared_ptr<const Study>()>& general) && {
     const bool has_sizes = !study_.options().dims.empty() || !study_.options().input_shapes.empty();
@@ -105,22 +105,22 @@ class Judge {
   }
 
   /// A warning that many nodes give in the same words is stated once.
-  void add_findings() {
+  void add_findings(const Study& study) {
     struct Repeats {
       std::size_t first;
       std::set<std::pair<graph::NodeId, std::uint32_t>> places;
     };
     std::map<std::pair<graph::OperatorId, std::string_view>, Repeats> warnings;
-    for (const infer::Finding& finding : study_.inference().findings) {
+    for (const infer::Finding& finding : study.inference().findings) {
       const graph::Problem& problem = finding.problem;
       if (problem.severity != Severity::error && problem.node != graph::none) {
         const auto [entry, is_new] =
-            warnings.try_emplace({study_.model().nodes[problem.node].op, problem.message},
+            warnings.try_emplace({study.model().nodes[problem.node].op, problem.message},
                                  Repeats{verdict_.diagnostics.size(), {}});
         entry->second.places.emplace(problem.node, finding.call);
         if (!is_new) continue;
       }
-      add(diagnostic_of(study_, finding));
+      add(diagnostic_of(study, finding));
     }
     for (const auto& [wording, repeats] : warnings) {
       const std::size_t more = repeats.places.size() - 1;
@@ -135,10 +135,14 @@ class Judge {
     const Study& general = question.study();
     const std::vector<Clause> broken = question.broken(general.conditions());
     if (broken.empty()) return false;
+    const std::shared_ptr<const Study> tidier = with_other_conditions_met(question);
+    if (tidier) {
+      verdict_.diagnostics.clear();
+      add_findings(*tidier);
+    }
     std::erase_if(verdict_.diagnostics, is_error);
     Diagnostic& error = add({Severity::error, "size-refused", {}, {}, {}});
     error.message = breach_text(question, broken, "does not run: the model needs");
-    const std::shared_ptr<const Study> tidier = with_other_conditions_met(question);
     add_culprit(error, tidier ? tidier.get() : &study_, general, broken.front());
     return true;
   }
