@@ -37,7 +37,8 @@ class GuardedSession {
   std::string run(std::vector<float>& pixels, Shape shape) {
     dimwise::Bindings sizes;
     const dimwise::TensorRef image{input_, dimwise::DType::float32, shape, pixels.size()};
-    if (const auto error = guard_.check_inputs({&image, 1}, sizes)) throw dimwise::GuardError(*error);
+    if (const auto error = guard_.check_inputs({&image, 1}, sizes))
+      throw dimwise::GuardError(*error);
 
     const dimwise::Dims predicted = guard_.output_shape(output_, sizes).value();
     std::vector<float> result(element_count(predicted));
@@ -49,11 +50,14 @@ class GuardedSession {
 
     const auto info = output.GetTensorTypeAndShapeInfo();
     const std::vector<std::int64_t> actual = info.GetShape();
-    const dimwise::TensorRef given{output_, dimwise::dtype_from_onnx(info.GetElementType()), actual};
-    if (const auto error = guard_.check_outputs({&given, 1}, sizes)) throw dimwise::GuardError(*error);
+    const dimwise::TensorRef given{output_, dimwise::dtype_from_onnx(info.GetElementType()),
+                                   actual};
+    if (const auto error = guard_.check_outputs({&given, 1}, sizes))
+      throw dimwise::GuardError(*error);
 
     std::string text;
-    for (const std::int64_t size : actual) text += (text.empty() ? "" : ", ") + std::to_string(size);
+    for (const std::int64_t size : actual)
+      text += (text.empty() ? "" : ", ") + std::to_string(size);
     return output_ + " [" + text + "]";
   }
 

@@ -1,6 +1,7 @@
 // The public interface, and the solver through it: a custom rule can demand anything.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <random>
@@ -35,8 +36,10 @@ std::string conditions_text(const Analysis& analysis) {
   return text;
 }
 
-#define NEEDS(...)                                                     \
-  []([[maybe_unused]] Formula h, [[maybe_unused]] Formula w) { return std::vector<Claim>{__VA_ARGS__}; }
+#define NEEDS(...)                                             \
+  []([[maybe_unused]] Formula h, [[maybe_unused]] Formula w) { \
+    return std::vector<Claim>{__VA_ARGS__};                    \
+  }
 
 TEST(Solver, WritesWhatAPersonWould) {
   const std::vector<std::pair<Demands, const char*>> rows{
@@ -245,7 +248,8 @@ TEST(Analysis, IsSharedBetweenThreads) {
     pool.reserve(texts.size());
     for (std::string& text : texts) pool.emplace_back([&] { text = everything(shared); });
   }
-  const std::string alone = everything(analyze("examples/unet.onnx", {.dims = {{"batch", {1, 8}}}}));
+  const std::string alone =
+      everything(analyze("examples/unet.onnx", {.dims = {{"batch", {1, 8}}}}));
   for (const std::string& text : texts) EXPECT_EQ(text, alone);
 }
 
