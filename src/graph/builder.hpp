@@ -63,6 +63,8 @@ class Builder {
 
   /// Attributes appended to the model until `close_node` are the node's.
   void open_node();
+  /// Only a hint, which saves time if it comes well before `close_node`.
+  void expect_output(std::string_view name) const { names_.prefetch(graph_, name); }
   void close_node(std::string_view name, std::string_view domain, std::string_view op,
                   std::string_view overload, std::span<const std::string_view> inputs,
                   std::span<const std::string_view> outputs);

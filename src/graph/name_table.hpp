@@ -19,6 +19,11 @@ class NameTable {
     return slots_[locate(hash_of(graph, name), graph, name)].value;
   }
 
+  /// Starts to fetch the key's slot, which in a large graph is seldom in the cache.
+  void prefetch(GraphId graph, std::string_view name) const {
+    __builtin_prefetch(&slots_[hash_of(graph, name) & (slots_.size() - 1)]);
+  }
+
   /// The id under this key: the earlier one, or else `fresh`, which the caller then creates.
   ValueId insert(GraphId graph, std::string_view name, ValueId fresh) {
     reserve(1);

@@ -6,8 +6,6 @@
 #include <cstring>
 #include <limits>
 
-#include "dimwise/core/checked.hpp"
-
 namespace dimwise::graph {
 namespace {
 
@@ -50,25 +48,37 @@ double real_from(std::uint64_t bits, DType dtype) {
   }
 }
 
+// Several times for every constant, where g++ 12 makes a chain of optionals measurably slow.
+std::int64_t count_or_negative(const Dims& dims) {
+  std::int64_t count = 1;
+  bool is_empty = false;
+  bool overflows = false;
+  for (const std::int64_t size : dims) {
+    if (size < 0) return -1;
+    is_empty = is_empty || size == 0;
+    overflows = overflows || __builtin_mul_overflow(count, size, &count);
+  }
+  if (is_empty) return 0;
+  return overflows ? -1 : count;
+}
+
 }  // namespace
 
 std::optional<std::int64_t> element_count(const Tensor& tensor) {
-  std::optional<std::int64_t> count = 1;
-  bool is_empty = false;
-  for (const std::int64_t size : tensor.dims) {
-    if (size < 0) return std::nullopt;
-    is_empty = is_empty || size == 0;
-    if (count) count = detail::checked_mul(*count, size);
-  }
-  return is_empty ? 0 : count;
+  const std::int64_t count = count_or_negative(tensor.dims);
+  if (count < 0) return std::nullopt;
+  return count;
 }
 
 std::optional<std::int64_t> byte_count(const Tensor& tensor) {
-  const auto count = element_count(tensor);
-  if (!count) return std::nullopt;
+  const std::int64_t count = count_or_negative(tensor.dims);
   const int width = dtype_bits(tensor.dtype);
-  const auto whole = detail::checked_mul(*count / 8, width);
-  return whole ? detail::checked_add(*whole, (*count % 8 * width + 7) / 8) : std::nullopt;
+  std::int64_t bytes = 0;
+  if (count < 0 || __builtin_mul_overflow(count / 8, width, &bytes) ||
+      __builtin_add_overflow(bytes, (count % 8 * width + 7) / 8, &bytes)) {
+    return std::nullopt;
+  }
+  return bytes;
 }
 
 bool holds_integer(DType dtype, std::int64_t element) {

@@ -33,6 +33,18 @@ std::uint32_t list_end(const graph::Model& model, AttributeKind kind) {
   return graph::next_index(model.integers);
 }
 
+// Each field's place follows from the length of the one before, so without this every step over a
+// node would wait for memory.
+void prefetch_ahead(const Message& message) {
+  constexpr std::size_t distance = 2048;
+  constexpr std::size_t line = 64;
+  constexpr std::size_t lines = 4;
+  if (message.length() < distance + lines * line) return;
+  for (std::size_t i = 0; i < lines; ++i) {
+    __builtin_prefetch(message.data().data() + distance + i * line);
+  }
+}
+
 }  // namespace
 
 void read_opset(graph::Builder& builder, std::string_view bytes, graph::FunctionId function) {
@@ -121,6 +133,7 @@ void GraphReader::read_graph(graph::GraphId id, std::span<const std::string_view
   std::vector<std::string_view> sparse;
   for (const std::string_view piece : pieces) {
     for (Message message = open_message(piece); message.next();) {
+      prefetch_ahead(message);
       switch (message.tag_and_type()) {
         case bytes_field(1): parts.nodes.push_back(take_bytes(message)); break;
         case bytes_field(2): name = take_bytes(message); break;
@@ -181,7 +194,10 @@ void GraphReader::read_node(std::string_view bytes) {
   for (Message message = open_message(bytes); message.next();) {
     switch (message.tag_and_type()) {
       case bytes_field(1): node_inputs_.push_back(take_bytes(message)); break;
-      case bytes_field(2): node_outputs_.push_back(take_bytes(message)); break;
+      case bytes_field(2):
+        node_outputs_.push_back(take_bytes(message));
+        builder_.expect_output(node_outputs_.back());
+        break;
       case bytes_field(3): name = take_bytes(message); break;
       case bytes_field(4): op = take_bytes(message); break;
       case bytes_field(5): read_attribute(take_bytes(message)); break;
