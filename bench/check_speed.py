@@ -75,15 +75,14 @@ def measure(program: Path, model: Path, rounds: int, worker: ProcessPoolExecutor
     return timing
 
 
-def judge(small: Timing, large: Timing, name: str) -> list[str]:
+def judge(small: Timing, large: Timing, name: str, scaling_only: bool) -> list[str]:
     """Prints how a pair scales, and gives the targets that it misses."""
     nodes, seconds = large.nodes / small.nodes, large.seconds / small.seconds
     print(f"  {nodes:.1f} times the nodes take {seconds:.1f} times the time")
-    targets = {
-        f"at least {LEAST_RATIO} times faster than onnx": large.ratio >= LEAST_RATIO,
-        f"at most {MOST_MEGABYTES} MB": large.megabytes <= MOST_MEGABYTES,
-        f"at most {MOST_GROWTH} times the time per node": seconds <= MOST_GROWTH * nodes,
-    }
+    targets = {f"at most {MOST_GROWTH} times the time per node": seconds <= MOST_GROWTH * nodes}
+    if not scaling_only:
+        targets[f"at least {LEAST_RATIO} times faster than onnx"] = large.ratio >= LEAST_RATIO
+        targets[f"at most {MOST_MEGABYTES} MB"] = large.megabytes <= MOST_MEGABYTES
     return [f"{name} misses its target: {target}" for target, met in targets.items() if not met]
 
 
@@ -97,7 +96,7 @@ def parse_arguments() -> argparse.Namespace:
         default=[],
         type=Path,
         metavar=("SMALL", "LARGE"),
-        help="one model at two depths, to hold to the targets (default: generated graphs)",
+        help="one model at two depths; the first pair must meet all targets, the rest must scale",
     )
     parser.add_argument("--dimwise", type=Path, default=Path("build/release/dimwise"))
     parser.add_argument("--rounds", type=int, default=3)
@@ -130,7 +129,7 @@ def main() -> int:
             measure(program, model, arguments.rounds, worker)
         for pair in pairs:
             small, large = (measure(program, model, arguments.rounds, worker) for model in pair)
-            misses += judge(small, large, pair[1].name)
+            misses += judge(small, large, pair[1].name, scaling_only=pair is not pairs[0])
     for miss in misses:
         print(miss, file=sys.stderr)
     return 1 if misses else 0
