@@ -20,6 +20,7 @@ TEST(Convolution, SlidesItsKernel) {
       {"Conv", {"[1, 4, 5]", "[8, 3, 1]"}, fails("3 input channels")},
       {"Conv", {"[1, 3, 5]", "[8, 3, 1]", "[7]"}, fails("bias")},
       {"Conv", {"[1, 3, 5]", "[8, 3, 1]", "[1, 8]"}, "[1, 8, 5]", cautions("0 == 1")},
+      {"Conv", {"[1, 3, 5]", "[8, 3, k]"}, "[1, 8, 6 - k]", sizes("k=0..5"), cautions("k >= 1")},
       {"Conv<strides=[0]>", {"[1, 3, 5]", "[8, 3, 1]"}, fails("strides of at least 1")},
       {"Conv<pads=[1]>", {"[1, 3, 5]", "[8, 3, 1]"}, fails("pads to have length 2")},
       {"Conv<kernel_shape=[2]>", {"[1, 3, 5]", "[8, 3, 1]"}, fails("match kernel_shape")},
@@ -102,6 +103,7 @@ TEST(Pooling, FollowsTheKernel) {
       {"MaxPool<kernel_shape=[1]>", "[b, c, n]", "[b, c, n]", sizes("b=0.., n=0.."),
        needs("b == 0 or n >= 1")},
       {"MaxPool<kernel_shape=[2], pads=[2, 0]>", "[1, 1, 5]", fails("smaller than its kernel")},
+      {"MaxPool<kernel_shape=[0]>", "[1, 1, 5]", fails("kernel that is not empty")},
       {"GlobalAveragePool", "[b, c, h, w]", "[b, c, 1, 1]"},
       {"com.microsoft.QLinearGlobalAveragePool",
        {"uint8[0, 2, 0]", "[]", "uint8[]", "[]", "uint8[]"},
@@ -159,6 +161,7 @@ TEST(MatrixProduct, ContractsAndBroadcasts) {
        {"uint8[m, 3]", "int8[3, 4]", "[]", "[]", "", "", "[5]"},
        fails("bias of 4")},
       {"com.microsoft.CDist", {"[m, 3]", "[n, 3]"}, "[m, n]"},
+      {"com.microsoft.Inverse", "[n, m]", "float32[n, m]", cautions("m == n")},
       {"Det", "[b, n, m]", "[b]", needs("m == n")},
   });
 }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fuzz.differential.draw import FLOAT, Draw
-from fuzz.differential.generators.operands import MICROSOFT, broadcastable, like
+from fuzz.differential.generators.operands import MICROSOFT, like
 from fuzz.differential.registry import generator
 
 _ML = "ai.onnx.ml"
@@ -140,7 +140,7 @@ def strings(g: Draw, op: str) -> None:
     if op == "StringSplit":
         g.ops(op, x, outputs=2, maxsplit=g.maybe(g.between(0, 2)), delimiter=g.maybe(" "))
     elif op == "StringConcat":
-        g.op(op, x, like(g, x.dtype, broadcastable(g, x.dims)))
+        g.op(op, x, g.input(x.dtype, [g.pick(1, g.extent()) for _ in range(g.between(0, 2))]))
     else:
         g.op(op, x, pattern="a.*")
 

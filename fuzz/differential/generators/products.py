@@ -147,8 +147,7 @@ def linear_algebra(g: Draw, op: str) -> None:
     if op == "CDist":
         g.op(op, x, like(g, x.dtype, [g.extent(), x.dims[1]]), domain=MICROSOFT)
     else:
-        # Inverse does not check that it is square, and then reads out of bounds.
-        square = g.shaped(x.dtype, [*x.dims[:-1], x.dims[-2]])
+        square = like(g, x.dtype, [*x.dims[:-1], x.dims[-2]])
         g.op(op, square, domain="" if op == "Det" else MICROSOFT)
 
 

@@ -126,18 +126,6 @@ def deform_conv(g: Draw, op: str) -> None:
     g.op(op, x, weights, offsets, None, g.maybe(mask), **attributes)
 
 
-@generator("CausalConvWithState", since=27, weight=0.3)
-def causal_conv(g: Draw, op: str) -> None:
-    x = image(g, 1)
-    kernel = g.between(1, 4)
-    weights = like(g, x.dtype, [x.dims[1], 1, kernel])
-    bias, past = (
-        like(g, x.dtype, x.dims[1:2]),
-        like(g, x.dtype, [*x.dims[:2], kernel - 1]),
-    )
-    g.ops(op, x, weights, g.maybe(bias), g.maybe(past), outputs=2)
-
-
 @generator("Col2Im", since=18, weight=0.4)
 def col2im(g: Draw, op: str) -> None:
     x = image(g, g.between(1, 2))

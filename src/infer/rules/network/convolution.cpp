@@ -48,6 +48,8 @@ void require_groups(Site& site, const Operands& in) {
 
 Shape slide(Site& site, const Operands& in) {
   const Window window = read_window(site, in.weights);
+  // ONNX Runtime does not check this, and crashes or not as the other sizes have it.
+  site.caution(window.is_filled(), "needs a kernel that is not empty");
   const bool keeps_size = window.auto_pad() == AutoPad::same;
   site.require_for_kernel(!keeps_size || !window.is_dilated(),
                           "needs explicit pads, not auto_pad SAME, to use dilations");
@@ -169,6 +171,7 @@ void conv_transpose(Site& site) {
   require_bias(site, 2, result[1]);
 
   const Window window = read_window(site, weights);
+  site.require(window.is_filled(), "needs a kernel that is not empty");
   const auto extra = axis_list(site, "output_padding", window.rank(), 0);
   auto target = site.integers("output_shape");
   // ONNX Runtime also takes a whole shape here, and ignores its batch and channels.
@@ -194,6 +197,7 @@ void deform_conv(Site& site) {
                           "needs at least one channel and one filter");
 
   const Window window = read_window(site, in.weights);
+  site.require(window.is_filled(), "needs a kernel that is not empty");
   require_implemented(site, window.rank() == 2, "two spatial axes");
   Shape result{in.x[0], in.weights[0]};
   Expr taps = offset_groups;
@@ -221,6 +225,7 @@ void col2im(Site& site) {
   const Elements block = listed(site, 2, rank, "block_shape");
   const Shape kernel(block.begin(), block.end());
   const Window window(site, kernel);
+  site.require(window.is_filled(), "needs positive block sizes");
 
   site.require(columns[1] >= 1 && sym::divisible(columns[1], kernel.count()),
                "needs axis 1 to hold whole blocks of {} elements", kernel.count());

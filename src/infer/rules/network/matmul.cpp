@@ -188,20 +188,18 @@ void grouped_matmul(Site& site) {
   site.set_output(0, {rows, groups[1], weights[2]});
 }
 
-const Shape& square_matrices(Site& site) {
+void det(Site& site) {
   const Shape& x = site.shape(0, 2, max_rank);
   site.require(x[x.rank() - 2] == x.back(), "needs square matrices");
-  return x;
-}
-
-void det(Site& site) {
-  const Shape& x = square_matrices(site);
-  site.set_output(0, x.slice(0, x.rank() - 2));
+  site.set_output(0, batch_of(x));
 }
 
 void inverse(Site& site) {
   set_type(site, 0, site.dtype(0));
-  site.set_output(0, square_matrices(site));
+  const Shape& x = site.shape(0, 2, max_rank);
+  site.caution(x[x.rank() - 2] == x.back(),
+               "needs square matrices, which ONNX Runtime does not check");
+  site.set_output(0, x);
 }
 
 void cdist(Site& site) {

@@ -11,7 +11,9 @@ Window read_window(Site& site) {
   if (kernel.empty() || std::ssize(kernel) > max_rank - 2) {
     site.fail("needs a kernel_shape of 1 to {} sizes", max_rank - 2);
   }
-  return {site, Shape(kernel.begin(), kernel.end())};
+  Window window(site, Shape(kernel.begin(), kernel.end()));
+  site.require(window.is_filled(), "needs a kernel that is not empty");
+  return window;
 }
 
 void require_poolable(Site& site, const Shape& x) {
@@ -39,7 +41,8 @@ Expr rounded_up_positions(Site& site, Expr travel, Expr stride, int axis) {
 
 /// Whether ONNX Runtime hands this node to its vectorized routine, which checks more.
 bool is_vectorized(Site& site, const Window& window) {
-  if (site.dtype(0) != DType::float32 || window.is_dilated()) return false;
+  const bool runs_as_float32 = site.dtype(0) == DType::float32 || site.dtype(0) == DType::float16;
+  if (!runs_as_float32 || window.is_dilated()) return false;
   if (site.op() == "AveragePool") return site.opset() < 19;
   return site.op() == "MaxPool" && !site.has_output(1) && !site.flag("storage_order");
 }

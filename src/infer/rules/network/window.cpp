@@ -34,8 +34,12 @@ Window::Window(Site& site, Shape kernel)
       strides_(axis_list(site, "strides", rank(), 1)),
       dilations_(axis_list(site, "dilations", rank(), 1)),
       pads_(axis_list(site, "pads", 2 * rank(), std::numeric_limits<std::int64_t>::min())),
-      auto_pad_(read_auto_pad(site)) {
-  for (const Expr size : kernel_) site.require(size >= 1, "needs a kernel that is not empty");
+      auto_pad_(read_auto_pad(site)) {}
+
+Cond Window::is_filled() const {
+  Cond filled = true;
+  for (const Expr size : kernel_) filled = filled && size >= 1;
+  return filled;
 }
 
 bool Window::is_dilated() const {

@@ -33,6 +33,8 @@ class Window {
   [[nodiscard]] int rank() const { return kernel_.rank(); }
   [[nodiscard]] AutoPad auto_pad() const { return auto_pad_; }
   [[nodiscard]] std::span<const std::int64_t> pads() const { return pads_; }
+  /// Whether the kernel has any element.
+  [[nodiscard]] Cond is_filled() const;
   [[nodiscard]] bool is_dilated() const;
   /// Its pads are 0 under any `auto_pad`.
   [[nodiscard]] WindowAxis axis(int i) const;
