@@ -43,6 +43,12 @@ TEST(ShapeProgram, ReadsSymbolsFromInputShapes) {
   EXPECT_EQ(narrow, (std::array{3, 7, 5, 9}));
 }
 
+TEST(ShapeProgram, GivesRepeatedAndSharedResultsInOrder) {
+  std::array<std::int64_t, 6> results{};
+  ASSERT_TRUE(compiled({"x + 1", "x + 1", "y", "2*(x + 1)", "x", "7"})->evaluate(inputs, results));
+  EXPECT_EQ(results, (std::array<std::int64_t, 6>{5, 5, 24, 10, 4, 7}));
+}
+
 TEST(ShapeProgram, EvaluatesAsPythonDoes) {
   const std::vector<std::pair<const char*, const char*>> rows = {
       {"y - x - 1", "19"},

@@ -1,8 +1,10 @@
 #include "symbolic/program/assembler.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "dimwise/core/checked.hpp"
@@ -137,7 +139,11 @@ Assembler::Value Assembler::as_real(Value value) {
 }
 
 void Assembler::add_result(Value value) {
-  operations_.push_back({Opcode::result, value});
+  const bool is_latest = !value.is_constant && value.number + 1 == std::ssize(operations_);
+  if (!is_latest || operations_.back().is_result || operations_.back().opcode == Opcode::symbol) {
+    operations_.push_back({Opcode::copy, value});
+  }
+  operations_.back().is_result = true;
   ++code_.result_count;
 }
 
@@ -170,13 +176,22 @@ ShapeProgram Assembler::finish() {
     }
   }
 
+  std::vector<std::size_t> order(operations_.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto reads = [this](std::size_t index) {
+    return operations_[index].opcode == Opcode::symbol;
+  };
+  code_.read_count = std::stable_partition(order.begin(), order.end(), reads) - order.begin();
+
+  std::vector<std::uint16_t> register_of(operations_.size());
   std::vector<std::uint16_t> free_registers;
-  for (const Operation& operation : operations_) {
+  for (const std::size_t index : order) {
+    const Operation& operation = operations_[index];
     std::array<std::uint16_t, 3> sources{};
     const auto inputs = inputs_of(operation);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (!inputs[i]) continue;
-      sources[i] = code_.instructions[*inputs[i]].target;
+      sources[i] = register_of[*inputs[i]];
       if (--uses_left[*inputs[i]] == 0) free_registers.push_back(sources[i]);
     }
     if (free_registers.empty()) {
@@ -184,12 +199,13 @@ ShapeProgram Assembler::finish() {
       free_registers.push_back(static_cast<std::uint16_t>(code_.register_count++));
     }
     const std::uint16_t target = free_registers.back();
-    if (uses_left[code_.instructions.size()] != 0) free_registers.pop_back();
+    register_of[index] = target;
+    if (uses_left[index] != 0 || reads(index)) free_registers.pop_back();
 
     std::int64_t number = operation.b.is_constant ? operation.b.number : operation.factor;
     if (operation.c) number = sources[2];
-    code_.instructions.push_back(
-        {operation.opcode, operation.b.is_constant, target, sources[0], sources[1], number});
+    code_.instructions.push_back({operation.opcode, operation.b.is_constant, operation.is_result,
+                                  target, sources[0], sources[1], number});
   }
   return ShapeProgram(std::make_shared<const detail::ProgramCode>(std::move(code_)));
 }

@@ -50,6 +50,7 @@ class Assembler {
     std::optional<std::int64_t> a;
     std::optional<std::int64_t> c;
     std::int64_t factor = 0;
+    bool is_result = false;
 
     auto operator<=>(const Operation&) const = default;
   };

@@ -15,7 +15,6 @@ enum class Opcode : std::uint8_t {
   copy,
   symbol,  // b is its index
   unknown,
-  result,  // appends b to the results
 
   add,
   subtract,
@@ -60,6 +59,7 @@ enum class Opcode : std::uint8_t {
 struct Instruction {
   Opcode opcode = Opcode::unknown;
   bool b_is_number = false;  ///< b is `number` itself, not a register
+  bool is_result = false;    ///< what it gives is also the next result
   std::uint16_t target = 0;
   std::uint16_t a = 0;
   std::uint16_t b = 0;
@@ -74,6 +74,8 @@ struct ProgramCode {
 
   std::vector<Instruction> instructions;
   std::vector<SymbolSource> symbols;
+  /// The first so many instructions read symbols, into registers 1, 2 and so on.
+  std::size_t read_count = 0;
   std::size_t register_count = 1;
   std::size_t result_count = 0;
 };

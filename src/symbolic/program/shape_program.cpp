@@ -109,28 +109,25 @@ EvalCode power(int64_t base, int64_t exponent, int64_t& out) {
   }
 }
 
-/// Runs one instruction. A result goes to `*next`, which then moves on.
-template <class Source, class Size>
-[[gnu::always_inline]] inline EvalCode step(const Instruction& instruction, int64_t* registers,
-                                            const Source& source, Size*& next) {
+template <class Source>
+[[gnu::always_inline]] inline EvalCode compute(const Instruction& instruction,
+                                               const int64_t* registers, const Source& source,
+                                               int64_t& out) {
   const int64_t a = registers[instruction.a];
   const int64_t number = instruction.number;
   const int64_t held = registers[instruction.b];
   const int64_t b = instruction.b_is_number ? number : held;
-  int64_t& out = registers[instruction.target];
   switch (instruction.opcode) {
     case Opcode::copy: return give(b, out);
     case Opcode::symbol: return source.read(static_cast<std::size_t>(b), out);
-    case Opcode::result:
-      if (!std::in_range<Size>(b)) return EvalCode::overflow;
-      *next++ = static_cast<Size>(b);
-      return EvalCode::ok;
     case Opcode::add: return unless_overflowed(__builtin_add_overflow(a, b, &out));
     case Opcode::subtract: return unless_overflowed(__builtin_sub_overflow(a, b, &out));
     case Opcode::multiply: return unless_overflowed(__builtin_mul_overflow(a, b, &out));
     case Opcode::multiply_add:
-      return unless_overflowed(__builtin_mul_overflow(a, number, &out) ||
-                               __builtin_add_overflow(out, b, &out));
+      if (const auto product = detail::checked_mul(a, number)) {
+        return unless_overflowed(__builtin_add_overflow(*product, b, &out));
+      }
+      return EvalCode::overflow;
     case Opcode::floor_divide: return divide(false, a, b, out);
     case Opcode::modulo: return divide(true, a, b, out);
     case Opcode::shift_right: return give(a >> b, out);
@@ -149,6 +146,19 @@ template <class Source, class Size>
     case Opcode::select: return give(a != 0 ? b : registers[number], out);
     default: return rare_step(instruction.opcode, a, b, out);
   }
+}
+
+/// Runs one instruction. A result goes to `*next`, which then moves on.
+template <class Source, class Size>
+[[gnu::always_inline]] inline EvalCode step(const Instruction& instruction, int64_t* registers,
+                                            const Source& source, Size*& next) {
+  int64_t value = 0;
+  const EvalCode code = compute(instruction, registers, source, value);
+  registers[instruction.target] = value;
+  if (code != EvalCode::ok || !instruction.is_result) return code;
+  if (!std::in_range<Size>(value)) return EvalCode::overflow;
+  *next++ = static_cast<Size>(value);
+  return EvalCode::ok;
 }
 
 struct Fault {
@@ -183,7 +193,7 @@ template <class Source, class Size>
     }
     faults[instruction.target] = fault;
     if (fault.code == EvalCode::ok) continue;
-    if (instruction.opcode == Opcode::result) {
+    if (instruction.is_result) {
       return {fault.code, fault.symbol, static_cast<std::uint32_t>(next - results)};
     }
     registers[instruction.target] = 0;
@@ -199,8 +209,15 @@ EvalStatus run(const ProgramCode& code, Source source, std::span<Size> results) 
     return run_tracking_faults(code, source, results.data());
   }
   registers[ProgramCode::zero_register] = 0;
+  const std::span<const Instruction> instructions = code.instructions;
+  for (std::size_t i = 0; i < code.read_count; ++i) {
+    const auto symbol = static_cast<std::size_t>(instructions[i].number);
+    if (source.read(symbol, registers[i + 1]) != EvalCode::ok) [[unlikely]] {
+      return run_tracking_faults(code, source, results.data());
+    }
+  }
   Size* next = results.data();
-  for (const Instruction& instruction : code.instructions) {
+  for (const Instruction& instruction : instructions.subspan(code.read_count)) {
     if (step(instruction, registers.data(), source, next) != EvalCode::ok) [[unlikely]] {
       return run_tracking_faults(code, source, results.data());
     }
