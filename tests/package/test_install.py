@@ -36,7 +36,9 @@ def test_find_package_and_every_public_header(tmp_path):
     assert "dimwise" in run(prefix / "bin/dimwise", "--version")
 
     include = prefix / "include"
-    headers = "".join(f"#include <{h.relative_to(include)}>\n" for h in include.rglob("*.hpp"))
+    # An adapter needs the library that it adapts.
+    paths = [h for h in include.rglob("*.hpp") if h.parent.name != "adapters"]
+    headers = "".join(f"#include <{h.relative_to(include)}>\n" for h in paths)
     (tmp_path / "main.cpp").write_text(headers + MAIN)
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
     build = tmp_path / "build"

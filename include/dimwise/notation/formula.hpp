@@ -61,7 +61,7 @@ struct Step {
   Op op = Op::literal;
   Type type = Type::integer;
   std::array<StepIndex, 3> operands{};
-  std::int64_t value = 0;
+  std::int64_t value = 0;  ///< of a literal; for a name, its Key
   std::string_view text;   ///< its token, which is a view of the parsed text
   std::size_t offset = 0;  ///< of its token, in bytes
 };
@@ -71,7 +71,7 @@ struct Step {
 using Steps = SmallVector<Step, 16>;
 
 struct Function {
-  std::string_view name;
+  Spelling name;
   Op op;
 };
 
@@ -88,26 +88,33 @@ inline constexpr std::array<Function, 10> functions = {{
     {"f64", Op::f64},
 }};
 
-constexpr const Function* find_function(std::string_view name) {
+constexpr const Function* find_function(Key key) {
+  if (key < 0x80) return nullptr;
   for (const Function& function : functions) {
-    if (function.name == name) return &function;
+    if (function.name.key == key) return &function;
   }
   return nullptr;
 }
 
 /// All of Python's, since Python must be able to evaluate a formula.
-inline constexpr std::array<std::string_view, 35> keywords = {
+inline constexpr Spelling keywords[] = {
     "False", "None",     "True",  "and",    "as",   "assert", "async",  "await",    "break",
     "class", "continue", "def",   "del",    "elif", "else",   "except", "finally",  "for",
     "from",  "global",   "if",    "import", "in",   "is",     "lambda", "nonlocal", "not",
     "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield"};
 
+constexpr bool is_keyword(Key key) {
+  if (key < 0x80) return false;
+  for (const Spelling& keyword : keywords) {
+    if (keyword.key == key) return true;
+  }
+  return false;
+}
+
 /// Whether a word is a keyword or a function, and so cannot name a size.
 constexpr bool is_reserved(std::string_view word) {
-  for (const std::string_view keyword : keywords) {
-    if (keyword == word) return true;
-  }
-  return find_function(word) != nullptr;
+  const Key key = key_of(word);
+  return is_keyword(key) || find_function(key) != nullptr;
 }
 
 /// Whether the whole text can name a size.

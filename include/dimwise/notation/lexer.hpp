@@ -1,7 +1,6 @@
 // Splits notation into tokens. Internal: dimwise::notation may change in any release.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -10,12 +9,30 @@ namespace dimwise::notation {
 
 enum class TokenKind : std::uint8_t { end, name, integer, decimal, punctuation, invalid };
 
+/// A mark or a short ASCII word as a number, which is quick to compare. Any other token has key 0.
+using Key = std::uint64_t;
+inline constexpr std::size_t max_key_length = 9;
+
+struct Spelling {
+  consteval Spelling(const char* text) {
+    for (; *text != '\0'; ++text) key = key << 7U | static_cast<Key>(*text);
+  }
+
+  Key key = 0;
+};
+
+consteval Key operator""_key(const char* text, std::size_t /*length*/) {
+  return Spelling(text).key;
+}
+
 struct Token {
   TokenKind kind = TokenKind::end;
   std::string_view text;
   std::size_t offset = 0;  ///< in bytes
+  Key key = 0;
+  bool is_spaced = false;  ///< it does not touch the token before
 
-  [[nodiscard]] constexpr bool is(std::string_view spelling) const { return text == spelling; }
+  [[nodiscard]] constexpr bool is(Spelling spelling) const { return key == spelling.key; }
 };
 
 /// A character read from UTF-8. A malformed byte is read as one replacement character.
@@ -72,68 +89,158 @@ constexpr std::size_t word_length(std::string_view text) {
   return length;
 }
 
-/// Reads one token ahead. Copy it to look further. Offsets tell whether two tokens touch.
+/// The key of a whole word; see `Key`.
+constexpr Key key_of(std::string_view word) {
+  Key key = 0;
+  for (const char c : word) {
+    if (static_cast<unsigned char>(c) >= 0x80) return 0;
+    key = key << 7U | static_cast<Key>(c);
+  }
+  return word.size() <= max_key_length ? key : 0;
+}
+
+/// Reads one token ahead. Copy it to look further.
+///
+/// Compilers run this for every pattern in a program, and a call costs them far more than an
+/// operator does. Hence the plain pointer and the few helpers.
 class Lexer {
  public:
-  constexpr explicit Lexer(std::string_view text) : text_(text) { scan(0); }
+  constexpr explicit Lexer(std::string_view text) : text_(text.data()), size_(text.size()) {
+    skip();
+  }
 
   [[nodiscard]] constexpr const Token& peek() const { return next_; }
+  /// The offset just past the last token taken.
+  [[nodiscard]] constexpr std::size_t taken_end() const { return taken_end_; }
   constexpr Token take() {
     const Token taken = next_;
-    scan(taken.offset + taken.text.size());
+    skip();
     return taken;
   }
-  constexpr bool accept(std::string_view spelling) {
-    if (!next_.is(spelling)) return false;
-    take();
+  constexpr bool accept(Spelling spelling) {
+    if (next_.key != spelling.key) return false;
+    skip();
     return true;
   }
 
+  constexpr void skip() {
+    std::size_t start = taken_end_ = end_;
+    char c = start < size_ ? text_[start] : '\0';
+    while (c == ' ' || (c >= '\t' && c <= '\r')) c = ++start < size_ ? text_[start] : '\0';
+    end_ = start;
+    next_.key = 0;
+    if (start == size_) {
+      next_.kind = TokenKind::end;
+    } else if ((c >= 'a' && c <= 'z') || is_letter(static_cast<unsigned char>(c)) || (c & 0x80)) {
+      next_.kind = scan_word();
+    } else if ((c >= '0' && c <= '9') || (c == '.' && is_digit(at(start + 1)))) {
+      next_.kind = scan_number();
+    } else {
+      next_.kind = scan_mark(c);
+    }
+    next_.text = {text_ + start, end_ - start};
+    next_.offset = start;
+    next_.is_spaced = start != taken_end_;
+  }
+
  private:
-  /// Longer spellings come before their prefixes.
-  static constexpr std::array<std::string_view, 18> punctuation = {
-      "**", "//", "<=", ">=", "==", "!=", "+", "-", "*",
-      "/",  "%",  "<",  ">",  "(",  ")",  ",", "=", "^"};
-
   [[nodiscard]] constexpr char at(std::size_t offset) const {
-    return offset < text_.size() ? text_[offset] : '\0';
+    return offset < size_ ? text_[offset] : '\0';
   }
-  [[nodiscard]] constexpr std::size_t after_digits(std::size_t offset) const {
-    while (is_digit(at(offset))) ++offset;
-    return offset;
-  }
-  constexpr void found(TokenKind kind, std::size_t start, std::size_t length) {
-    next_ = {kind, text_.substr(start, length), start};
+  [[nodiscard]] constexpr std::string_view rest() const { return {text_ + end_, size_ - end_}; }
+  constexpr void skip_digits() {
+    while (is_digit(at(end_))) ++end_;
   }
 
-  constexpr void scan(std::size_t start) {
-    while (at(start) == ' ' || (at(start) >= '\t' && at(start) <= '\r')) ++start;
-    const std::string_view rest = text_.substr(start);
-    if (rest.empty()) return found(TokenKind::end, start, 0);
-    if (is_digit(rest[0]) || (rest[0] == '.' && is_digit(at(start + 1)))) return scan_number(start);
-    if (const std::size_t length = word_length(rest)) return found(TokenKind::name, start, length);
-    for (const std::string_view mark : punctuation) {
-      if (rest.starts_with(mark)) return found(TokenKind::punctuation, start, mark.size());
+  constexpr TokenKind scan_word() {
+    const std::size_t start = end_;
+    Key key = 0;
+    for (; end_ < size_; ++end_) {
+      const char c = text_[end_];
+      if (c & 0x80) return scan_foreign_word(start);
+      if ((c < 'a' || c > 'z') && (c < '0' || c > '9') && (c < 'A' || c > 'Z') && c != '_') break;
+      key = key << 7U | static_cast<Key>(c);
     }
-    found(TokenKind::invalid, start, first_character(rest).bytes);
+    if (end_ - start <= max_key_length) next_.key = key;
+    return TokenKind::name;
   }
 
-  constexpr void scan_number(std::size_t start) {
-    const std::size_t whole_end = after_digits(start);
-    std::size_t end = whole_end;
+  constexpr TokenKind scan_foreign_word(std::size_t start) {
+    end_ += word_length(rest());
+    if (end_ == start) {
+      end_ += first_character(rest()).bytes;
+      return TokenKind::invalid;
+    }
+    next_.key = key_of({text_ + start, end_ - start});
+    return TokenKind::name;
+  }
+
+  constexpr TokenKind scan_mark(char c) {
+    const char second = ++end_ < size_ ? text_[end_] : '\0';
+    bool is_pair = false;
+    switch (c) {
+      case '*':
+      case '/':
+      case '.': is_pair = second == c; break;
+      case '<':
+      case '>':
+      case '=':
+      case '!': is_pair = second == '='; break;
+      case '-': is_pair = second == '>'; break;
+      case '(':
+      case ')':
+      case '[':
+      case ']':
+      case ',':
+      case '+':
+      case '%':
+      case '^':
+      case '#':
+      case ':':
+      case '|': break;
+      default: return TokenKind::invalid;
+    }
+    if (!is_pair && (c == '.' || c == '!')) return TokenKind::invalid;
+    next_.key = static_cast<Key>(c);
+    if (is_pair) {
+      next_.key = next_.key << 7U | static_cast<Key>(second);
+      ++end_;
+    }
+    if (c == '.') {
+      // Two dots and three are the same token.
+      if (at(end_) == '.') ++end_;
+      next_.key = "..."_key;
+    }
+    return TokenKind::punctuation;
+  }
+
+  constexpr TokenKind scan_number() {
+    skip_digits();
+    const std::size_t whole_end = end_;
+    if (end_ == size_ || text_[end_] == ' ' || text_[end_] == ')') return TokenKind::integer;
     // Two dots are not a decimal point.
-    if (at(end) == '.' && at(end + 1) != '.') end = after_digits(end + 1);
-    if (at(end) == 'e' || at(end) == 'E') {
-      const std::size_t digits = end + (at(end + 1) == '+' || at(end + 1) == '-' ? 2 : 1);
-      if (is_digit(at(digits))) end = after_digits(digits);
+    if (at(end_) == '.' && at(end_ + 1) != '.') {
+      ++end_;
+      skip_digits();
     }
-    if (const std::size_t stuck = word_length(text_.substr(end))) {
-      return found(TokenKind::invalid, start, end + stuck - start);
+    if (at(end_) == 'e' || at(end_) == 'E') {
+      const std::size_t digits = end_ + (at(end_ + 1) == '+' || at(end_ + 1) == '-' ? 2 : 1);
+      if (is_digit(at(digits))) {
+        end_ = digits;
+        skip_digits();
+      }
     }
-    found(end == whole_end ? TokenKind::integer : TokenKind::decimal, start, end - start);
+    if (const std::size_t stuck = word_length(rest())) {
+      end_ += stuck;
+      return TokenKind::invalid;
+    }
+    return end_ == whole_end ? TokenKind::integer : TokenKind::decimal;
   }
 
-  std::string_view text_;
+  const char* text_;
+  std::size_t size_;
+  std::size_t end_ = 0;  ///< of the next token
+  std::size_t taken_end_ = 0;
   Token next_;
 };
 

@@ -27,14 +27,65 @@ class FormulaParser {
   /// Bounds the recursion.
   static constexpr int max_nesting = 500;
 
-  constexpr FormulaParser(Lexer& lexer, Steps& steps) : lexer_(lexer), steps_(steps) {}
+  /// Where in a pattern a formula stands, which decides what a space means.
+  enum class Place : std::uint8_t { free, among_axes, enclosed };
+
+  constexpr FormulaParser(Lexer& lexer, Steps& steps)
+      : lexer_(lexer), next_(lexer.peek()), steps_(steps) {}
 
   /// Reads up to the first token that cannot continue the formula.
   constexpr StepIndex formula() { return expression(Level::select); }
 
-  [[nodiscard]] constexpr const std::optional<SyntaxError>& error() const { return error_; }
+  // In a pattern `^` is a power, `()` is 1, and a function's name is free unless it touches a '('.
+
+  constexpr StepIndex size_in_pattern(Place place) {
+    in_pattern_ = true;
+    place_ = place;
+    return require_integer(expression(Level::select));
+  }
+  /// Reads one operand of `and`, or a whole condition.
+  constexpr StepIndex condition_in_pattern(bool stops_at_and) {
+    in_pattern_ = true;
+    place_ = Place::free;
+    return expression(stops_at_and ? Level::invert : Level::select);
+  }
+  /// Takes the next token as a name.
+  constexpr StepIndex name_in_pattern() {
+    in_pattern_ = true;
+    if (next_.kind != TokenKind::name) return fail_at_next("expected a name");
+    return word(lexer_.take());
+  }
+
+  constexpr StepIndex integer(const Token& token) {
+    std::int64_t value = 0;
+    for (const char c : token.text) {
+      const int digit = c - '0';
+      if (value > (detail::int64_max - digit) / 10) {
+        return fail("the number does not fit in 64 bits", token.offset);
+      }
+      value = value * 10 + digit;
+    }
+    if (value != 0 && token.text[0] == '0') return fail("malformed number", token.offset);
+    return leaf(Op::literal, Type::integer, token, value);
+  }
+
+  constexpr bool accept(Spelling spelling) {
+    if (failed_ || next_.key != spelling.key) return false;
+    lexer_.skip();
+    return true;
+  }
+  constexpr void expect(Spelling spelling, const char* problem) {
+    if (!accept(spelling)) fail_at_next(problem);
+  }
+
+  [[nodiscard]] constexpr bool failed() const { return failed_; }
+  [[nodiscard]] constexpr std::optional<SyntaxError> error() const {
+    if (!failed_) return std::nullopt;
+    return error_;
+  }
   constexpr StepIndex fail(std::string_view problem, std::size_t offset) {
-    if (!error_) error_ = SyntaxError{problem, offset};
+    if (!failed_) error_ = SyntaxError{problem, offset};
+    failed_ = true;
     return 0;
   }
   /// Blames the next token, with a better hint than `problem` where there is one.
@@ -44,7 +95,7 @@ class FormulaParser {
       const bool numeric = is_digit(next.text[0]) || (next.text[0] == '.' && next.text.size() > 1);
       problem = numeric ? "malformed number" : "unexpected character";
     }
-    if (next.is("^")) problem = "write ** for a power";
+    if (next.is("^") && !in_pattern_) problem = "write ** for a power";
     if (next.is("=")) problem = "write == to compare";
     return fail(problem, next.offset);
   }
@@ -69,102 +120,126 @@ class FormulaParser {
     Op op = Op::literal;
   };
 
-  static constexpr Infix infix(const Token& token) {
-    if (token.is("+")) return {Level::sum, Op::add};
-    if (token.is("-")) return {Level::sum, Op::subtract};
-    if (token.is("*")) return {Level::term, Op::multiply};
-    if (token.is("/")) return {Level::term, Op::divide};
-    if (token.is("//")) return {Level::term, Op::floor_divide};
-    if (token.is("%")) return {Level::term, Op::modulo};
-    if (token.is("**")) return {Level::power, Op::power};
-    if (token.is("<") || token.is(">")) return {Level::compare, Op::less};
-    if (token.is("<=") || token.is(">=")) return {Level::compare, Op::less_equal};
-    if (token.is("==") || token.is("in")) return {Level::compare, Op::equal};
-    if (token.is("!=") || token.is("not")) return {Level::compare, Op::not_equal};
-    if (token.is("and")) return {Level::all, Op::logical_and};
-    if (token.is("or")) return {Level::any, Op::logical_or};
-    if (token.is("if")) return {Level::select, Op::select};
-    return {};
+  static constexpr Infix infix(Key key) {
+    switch (key) {
+      case "+"_key: return {Level::sum, Op::add};
+      case "-"_key: return {Level::sum, Op::subtract};
+      case "*"_key: return {Level::term, Op::multiply};
+      case "/"_key: return {Level::term, Op::divide};
+      case "//"_key: return {Level::term, Op::floor_divide};
+      case "%"_key: return {Level::term, Op::modulo};
+      case "**"_key: return {Level::power, Op::power};
+      case "<"_key:
+      case ">"_key: return {Level::compare, Op::less};
+      case "<="_key:
+      case ">="_key: return {Level::compare, Op::less_equal};
+      case "=="_key:
+      case "in"_key: return {Level::compare, Op::equal};
+      case "!="_key:
+      case "not"_key: return {Level::compare, Op::not_equal};
+      case "and"_key: return {Level::all, Op::logical_and};
+      case "or"_key: return {Level::any, Op::logical_or};
+      case "if"_key: return {Level::select, Op::select};
+      default: return {};
+    }
   }
   static constexpr Level right_operand_level(Level level) {
     if (level == Level::power) return Level::sign;
     return static_cast<Level>(static_cast<int>(level) + 1);
   }
 
-  constexpr bool accept(std::string_view spelling) { return !error_ && lexer_.accept(spelling); }
-  constexpr void expect(std::string_view spelling, std::string_view problem) {
-    if (!accept(spelling)) fail_at_next(problem);
-  }
-
   /// A formula whose operators bind at least as tightly as `loosest`.
   constexpr StepIndex expression(Level loosest) {
-    if (error_) return 0;
-    if (nesting_ == max_nesting) return fail("nested too deeply", lexer_.peek().offset);
+    if (failed_) return 0;
+    if (nesting_ == max_nesting) return fail("nested too deeply", next_.offset);
+    if (place_ == Place::among_axes && nesting_ > 0 && next_.is_spaced) {
+      return fail("a space separates axes; put a formula with spaces in parentheses", next_.offset);
+    }
     ++nesting_;
     StepIndex left = operand(loosest);
-    while (!error_) {
-      const auto [level, op] = infix(lexer_.peek());
-      if (level < loosest) break;
-      if (level == Level::compare) {
+    while (!failed_ && !(place_ == Place::among_axes && next_.is_spaced)) {
+      const Infix next = infix(next_.key == "^"_key && in_pattern_ ? "**"_key : next_.key);
+      if (next.level == Level::none && loosest <= Level::term && at_neighbour()) {
+        const Token token = next_;
+        left = add(Op::multiply, token, left, expression(Level::sign));
+      } else if (next.level < loosest) {
+        break;
+      } else if (next.level == Level::compare) {
         left = comparisons(left);
-      } else if (level == Level::select) {
+      } else if (next.level == Level::select) {
         left = selection(left);
       } else {
         const Token token = lexer_.take();
-        left = add(op, token, left, expression(right_operand_level(level)));
+        left = add(next.op, token, left, expression(right_operand_level(next.level)));
       }
     }
     --nesting_;
     return left;
   }
 
+  /// Whether the next token starts a factor that follows another with no operator between.
+  [[nodiscard]] constexpr bool at_neighbour() const {
+    if (place_ != Place::enclosed) return false;
+    if (next_.kind == TokenKind::name) return next_.key != "else"_key && next_.key != "where"_key;
+    return next_.kind == TokenKind::integer || next_.key == "("_key;
+  }
+
+  /// Inside the parentheses of a pattern, neighbours multiply.
+  constexpr Place enclose() {
+    const Place outside = place_;
+    if (in_pattern_) place_ = Place::enclosed;
+    return outside;
+  }
+
   constexpr StepIndex operand(Level loosest) {
-    const Token token = lexer_.peek();
-    if (accept("(")) {
-      const StepIndex inner = formula();
+    if (next_.key == "("_key) {
+      lexer_.skip();
+      const Place outside = enclose();
+      const bool is_empty = in_pattern_ && next_.key == ")"_key;
+      const StepIndex inner =
+          is_empty ? leaf(Op::literal, Type::integer, next_, 1) : expression(Level::select);
+      place_ = outside;
       expect(")", "expected ')'");
       return inner;
     }
-    if (accept("-")) return add(Op::negate, token, expression(Level::sign));
-    if (accept("+")) {
-      const StepIndex inner = expression(Level::sign);
-      require_number(inner);
-      return inner;
+    if (next_.kind == TokenKind::integer) return integer(lexer_.take());
+    if (next_.kind == TokenKind::decimal) return leaf(Op::decimal, Type::real, lexer_.take());
+    if (next_.kind != TokenKind::name && next_.key != "-"_key && next_.key != "+"_key) {
+      return fail_at_next("expected a number, a name or '('");
     }
-    if (loosest <= Level::invert && accept("not")) {
-      return add(Op::logical_not, token, expression(Level::invert));
-    }
-    if (accept("True")) return leaf(Op::literal, Type::condition, token, 1);
-    if (accept("False")) return leaf(Op::literal, Type::condition, token, 0);
-    if (token.kind == TokenKind::integer) return integer(lexer_.take());
-    if (token.kind == TokenKind::decimal) return leaf(Op::decimal, Type::real, lexer_.take());
-    if (token.kind != TokenKind::name) return fail_at_next("expected a number, a name or '('");
 
-    lexer_.take();
-    if (const Function* function = find_function(token.text)) return call(function->op, token);
-    if (is_reserved(token.text)) return fail("a keyword cannot name a size", token.offset);
-    const Token& next = lexer_.peek();
-    if (next.is("(") && next.offset == token.offset + token.text.size()) {
-      return fail("no such function", token.offset);
+    const Token token = lexer_.take();
+    switch (token.key) {
+      case "-"_key: return add(Op::negate, token, expression(Level::sign));
+      case "+"_key: return require_number(expression(Level::sign));
+      case "True"_key: return leaf(Op::literal, Type::condition, token, 1);
+      case "False"_key: return leaf(Op::literal, Type::condition, token, 0);
+      case "not"_key:
+        if (loosest > Level::invert) break;
+        return add(Op::logical_not, token, expression(Level::invert));
+      default: break;
     }
-    return leaf(Op::name, Type::integer, token);
+    return word(token);
   }
 
-  constexpr StepIndex integer(const Token& token) {
-    std::int64_t value = 0;
-    for (const char c : token.text) {
-      const int digit = c - '0';
-      if (value > (detail::int64_max - digit) / 10) {
-        return fail("the number does not fit in 64 bits", token.offset);
-      }
-      value = value * 10 + digit;
+  constexpr StepIndex word(const Token& token) {
+    const bool is_called = next_.key == "("_key && !next_.is_spaced;
+    if (is_called || !in_pattern_) {
+      if (const Function* function = find_function(token.key)) return call(function->op, token);
     }
-    if (value != 0 && token.text[0] == '0') return fail("malformed number", token.offset);
-    return leaf(Op::literal, Type::integer, token, value);
+    if (is_keyword(token.key) || (in_pattern_ && token.key == "where"_key)) {
+      return fail("a keyword cannot name a size", token.offset);
+    }
+    if (is_called) return fail("no such function", token.offset);
+    if (in_pattern_ && token.key == "_"_key) {
+      return fail("'_' stands for a whole axis; give this part a name", token.offset);
+    }
+    return leaf(Op::name, Type::integer, token, static_cast<std::int64_t>(token.key));
   }
 
   constexpr StepIndex call(Op op, const Token& name) {
     expect("(", "expected '(' after a function's name");
+    const Place outside = enclose();
     StepIndex result = formula();
     if (operand_count(op) == 1) {
       result = add(op, name, result);
@@ -174,6 +249,7 @@ class FormulaParser {
         result = add(op, name, result, formula());
       } while (op != Op::broadcast && accept(","));
     }
+    place_ = outside;
     expect(")", "expected ')'");
     return result;
   }
@@ -188,9 +264,9 @@ class FormulaParser {
   /// A chain such as `1 <= n < m` means that each link holds.
   constexpr StepIndex comparisons(StepIndex left) {
     std::optional<StepIndex> chain;
-    while (!error_ && infix(lexer_.peek()).level == Level::compare) {
+    while (!failed_ && infix(next_.key).level == Level::compare) {
       const Token token = lexer_.take();
-      const Op op = infix(token).op;
+      const Op op = infix(token.key).op;
       StepIndex link = 0;
       if (token.kind == TokenKind::name) {
         link = membership(op, token, left);
@@ -207,15 +283,19 @@ class FormulaParser {
   constexpr StepIndex membership(Op op, const Token& token, StepIndex item) {
     if (op == Op::not_equal) expect("in", "expected 'in' after 'not'");
     expect("(", "expected a list such as (0, 7)");
+    // Neighbours do not multiply here: `(0 7)` lacks a comma.
+    const Place outside = place_;
+    place_ = Place::free;
     StepIndex result = add(op, token, item, formula());
     expect(",", "expected ','");
-    while (!error_ && !lexer_.peek().is(")")) {
+    while (!failed_ && !next_.is(")")) {
       const StepIndex next = add(op, token, item, formula());
       result = add(op == Op::equal ? Op::logical_or : Op::logical_and, token, result, next);
       if (!accept(",")) break;
     }
+    place_ = outside;
     expect(")", "expected ')'");
-    if (infix(lexer_.peek()).level >= Level::compare) fail_at_next("a list must end a comparison");
+    if (infix(next_.key).level >= Level::compare) fail_at_next("a list must end a comparison");
     return result;
   }
 
@@ -224,17 +304,17 @@ class FormulaParser {
   }
   constexpr StepIndex add(Op op, const Token& token, StepIndex a, StepIndex b = 0,
                           StepIndex c = 0) {
-    if (error_) return 0;
+    if (failed_) return 0;
     return append({op, result_type(op, a, b, c), {a, b, c}, 0, token.text, token.offset});
   }
   constexpr StepIndex append(const Step& step) {
-    if (error_) return 0;
+    if (failed_) return 0;
     steps_.push_back(step);
     return static_cast<StepIndex>(steps_.size() - 1);
   }
 
   constexpr Type result_type(Op op, StepIndex a, StepIndex b, StepIndex c) {
-    if (operand_count(op) == 1) b = a;
+    if (op < Op::add) b = a;
     switch (op) {
       case Op::logical_not:
       case Op::logical_and:
@@ -265,19 +345,20 @@ class FormulaParser {
     }
   }
   constexpr Type common_type(StepIndex a, StepIndex b) {
+    const Step* const steps = steps_.data();
+    if (steps[a].type == Type::integer && steps[b].type == Type::integer) return Type::integer;
     require_number(a);
     require_number(b);
-    return steps_[a].type == Type::real ? Type::real : steps_[b].type;
+    return Type::real;
   }
-  constexpr void require_number(StepIndex index) {
-    if (error_ || steps_[index].type != Type::condition) return;
-    fail("expected a number, not a condition", steps_[index].offset);
+  constexpr StepIndex require_number(StepIndex index) {
+    if (failed_ || steps_[index].type != Type::condition) return index;
+    return fail("expected a number, not a condition", steps_[index].offset);
   }
-  constexpr void require_integer(StepIndex index) {
+  constexpr StepIndex require_integer(StepIndex index) {
+    if (failed_ || steps_.data()[index].type == Type::integer) return index;
     require_number(index);
-    if (steps_[index].type == Type::real) {
-      fail("expected an integer; use //, floor, ceil or trunc", steps_[index].offset);
-    }
+    return fail("expected an integer; use //, floor, ceil or trunc", steps_[index].offset);
   }
   constexpr void require_condition(StepIndex index) {
     if (steps_[index].type != Type::condition) {
@@ -286,8 +367,12 @@ class FormulaParser {
   }
 
   Lexer& lexer_;
+  const Token& next_;
   Steps& steps_;
-  std::optional<SyntaxError> error_;
+  SyntaxError error_;
+  bool failed_ = false;
+  bool in_pattern_ = false;
+  Place place_ = Place::free;
   int nesting_ = 0;
 };
 
