@@ -110,6 +110,7 @@ class Builder:
         if max(map(spec.count, self.references)) > _MOST_ELEMENTS:
             raise RejectedError("too large")
         value = Value(spec.name, [spec.fill(sizes, self.arrays) for sizes in self.references])
+        value.from_contents = True
         self.inputs.append(spec)
         return self._register(value, self.scopes[0])
 
@@ -130,7 +131,8 @@ class Builder:
 
     def parameter(self, samples: list[Any], kind: str = "tensor") -> Value:
         """An input of the current body, with its contents in the first iteration."""
-        return self._register(Value(self.fresh_name("p"), samples, kind), self.scopes[-1])
+        value = Value(self.fresh_name("p"), samples, kind, from_contents=True)
+        return self._register(value, self.scopes[-1])
 
     def op(self, op_type: str, *inputs: Operand, domain: str = "", **attributes: Any) -> Value:
         """Adds a node with one output. An attribute that is None is left out."""
@@ -159,6 +161,9 @@ class Builder:
                 kind = onnx.AttributeProto.INTS if empty else None
                 node.attribute.append(helper.make_attribute(key, setting, attr_type=kind))
         results = self._evaluate(node)
+        passed_on = any(self.named(name).from_contents for name in reads(node))
+        for value in results:
+            value.from_contents = passed_on and op_type not in ("Shape", "Size")
         self.scopes[-1].nodes.append(node)
         return [self._register(value, self.scopes[-1]) for value in results]
 

@@ -66,7 +66,9 @@ def _replacements(case: Case, index: int, sandbox: Sandbox) -> Iterator[Case]:
         declared = helper.make_tensor_value_info(name, type_number(array.dtype.name), list(dims))
         fed.model.graph.input.append(declared)
     # Integers may be indices, and nothing is claimed of inputs that hold indices out of range.
-    if all(array.dtype.kind not in "iu" for array in arrays):
+    casts = (node for node in graphs.model_nodes(case.model) if node.op_type == "Cast")
+    is_cast = any(node.input[0] in made for node in casts)
+    if not is_cast and all(array.dtype.kind not in "iu" for array in arrays):
         yield Case(fed.model, [Trial(sizes, {**trial.feeds, **made})])
 
     if all(array.size <= 16 for array in arrays):

@@ -43,6 +43,8 @@ class Value:
     kind: str = "tensor"
     constant: onnx.TensorProto | None = None
     producer: onnx.NodeProto | None = None
+    # Its elements may depend on those of an input, and not only on sizes.
+    from_contents: bool = False
 
     @cached_property
     def dtype(self) -> str:

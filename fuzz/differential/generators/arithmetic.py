@@ -11,8 +11,10 @@ _NARROW = ("int32", "int32", "int32", "int16", "int8", "uint8", "uint16", "uint3
 
 
 def _is_size(value: Value) -> bool:
+    # A formula may become an index, and no report answers for an index that an input supplies.
     return (
         value.has_one_rank
+        and not value.from_contents
         and value.producer is not None
         and value.dtype == "int64"
         and all(x.size == 1 and x.ndim <= 1 for x in value.samples)
