@@ -7,6 +7,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # When it optimises, g++ 12 gives these falsely for plain uses of std::string and std::ranges.
   list(APPEND dimwise_warnings $<$<NOT:$<CONFIG:Debug>>:-Wno-restrict>
                                $<$<NOT:$<CONFIG:Debug>>:-Wno-array-bounds>)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # clang 19 gives this from inside libstdc++ 12's std::stable_sort. g++ still checks our own code.
+  list(APPEND dimwise_warnings -Wno-deprecated-declarations)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
