@@ -26,8 +26,8 @@ class Search {
       : first_need_(count + 1), needs_(dependencies.size()), depth_(count, unseen) {
     for (const Dependency& link : dependencies) ++first_need_[link.dependent];
     std::partial_sum(first_need_.begin(), first_need_.end(), first_need_.begin());
-    for (auto link = dependencies.rbegin(); link != dependencies.rend(); ++link) {
-      needs_[--first_need_[link->dependent]] = link->needed;
+    for (std::size_t i = dependencies.size(); i-- > 0;) {
+      needs_[--first_need_[dependencies[i].dependent]] = dependencies[i].needed;
     }
     result_.is_stuck.resize(count);
     result_.closes_cycle.resize(count);

@@ -165,8 +165,8 @@ void GraphReader::read_graph(graph::GraphId id, std::span<const std::string_view
   read_declarations(parts.declarations);
 }
 
-void GraphReader::add_output(graph::GraphId id, std::string_view message) {
-  const ValueInfo info = read_value_info(model_, message);
+void GraphReader::add_output(graph::GraphId id, std::string_view bytes) {
+  const ValueInfo info = read_value_info(model_, bytes);
   builder_.add_output(info.name, info.type);
   const graph::Graph& filled = model_.graphs[id];
   if (model_.values[filled.outputs.back()].graph == id) return;
@@ -268,15 +268,15 @@ void GraphReader::append_entry(AttributeKind kind, Message& message) {
   }
 }
 
-std::int64_t GraphReader::read_nested(AttributeKind kind, std::string_view message) {
+std::int64_t GraphReader::read_nested(AttributeKind kind, std::string_view bytes) {
   switch (kind) {
     case AttributeKind::tensor:
-    case AttributeKind::tensors: return tensors_.read_dense(message).id;
+    case AttributeKind::tensors: return tensors_.read_dense(bytes).id;
     case AttributeKind::sparse_tensor:
-    case AttributeKind::sparse_tensors: return tensors_.read_sparse(message).id;
+    case AttributeKind::sparse_tensors: return tensors_.read_sparse(bytes).id;
     case AttributeKind::graph:
-    case AttributeKind::graphs: bodies_.push_back(message); return builder_.add_body();
-    default: return read_type(model_, message);
+    case AttributeKind::graphs: bodies_.push_back(bytes); return builder_.add_body();
+    default: return read_type(model_, bytes);
   }
 }
 

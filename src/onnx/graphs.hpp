@@ -13,7 +13,7 @@
 namespace dimwise::onnx {
 
 /// Reads an OperatorSetIdProto of the model, or of a function.
-void read_opset(graph::Builder& builder, std::string_view message,
+void read_opset(graph::Builder& builder, std::string_view bytes,
                 graph::FunctionId function = graph::none);
 
 /// A body is read after the graph around it, not within it, so nothing here recurses.
@@ -28,16 +28,16 @@ class GraphReader {
  private:
   struct Parts;
 
-  void declare_function(std::string_view message);
-  void read_function(graph::FunctionId id, std::string_view message);
+  void declare_function(std::string_view bytes);
+  void read_function(graph::FunctionId id, std::string_view bytes);
   void read_graph(graph::GraphId id, std::span<const std::string_view> pieces);
-  void add_output(graph::GraphId id, std::string_view message);
+  void add_output(graph::GraphId id, std::string_view bytes);
   void read_declarations(std::span<const std::string_view> messages);
-  void read_node(std::string_view message);
-  void read_attribute(std::string_view message);
+  void read_node(std::string_view bytes);
+  void read_attribute(std::string_view bytes);
   /// Reads the message of a tensor, a graph or a type, and gives its id.
-  std::int64_t read_nested(graph::AttributeKind kind, std::string_view message);
-  void read_attribute_value(std::string_view message, graph::Attribute& attribute);
+  std::int64_t read_nested(graph::AttributeKind kind, std::string_view bytes);
+  void read_attribute_value(std::string_view bytes, graph::Attribute& attribute);
   void append_entry(graph::AttributeKind kind, Message& message);
 
   graph::Builder& builder_;

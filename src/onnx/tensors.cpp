@@ -216,15 +216,15 @@ struct TensorReader::Fields {
 TensorReader::TensorReader(graph::Builder& builder, std::string data_directory)
     : builder_(builder), external_(std::move(data_directory)) {}
 
-NamedTensor TensorReader::read_dense(std::string_view message) {
-  Fields fields(message);
+NamedTensor TensorReader::read_dense(std::string_view bytes) {
+  Fields fields(bytes);
   const DType dtype = dtype_from_onnx(fields.data_type);
   const bool is_raw = fields.raw && !fields.is_external && dtype != DType::string;
   const TensorId id = builder_.add_tensor({.dtype = dtype,
                                            .has_data = true,
                                            .is_external = fields.is_external,
                                            .dims = std::move(fields.dims),
-                                           .bytes = is_raw ? *fields.raw : message,
+                                           .bytes = is_raw ? *fields.raw : bytes,
                                            .source = is_raw ? nullptr : &entry_source},
                                           fields.name);
   Tensor& tensor = builder_.model().tensors[id];
@@ -296,7 +296,7 @@ void TensorReader::locate_external(const Fields& fields, TensorId id) {
   }
 }
 
-NamedTensor TensorReader::read_sparse(std::string_view sparse) {
+NamedTensor TensorReader::read_sparse(std::string_view bytes) {
   graph::Model& model = builder_.model();
   // The parts are no weights of their own.
   const auto take_part = [&](Message& message, Tensor& part) {
@@ -309,7 +309,7 @@ NamedTensor TensorReader::read_sparse(std::string_view sparse) {
   Tensor values;
   Tensor indices{.dtype = DType::int64, .has_data = true, .dims = {0}};
   Tensor dense;
-  for (Message message = open_message(sparse); message.next();) {
+  for (Message message = open_message(bytes); message.next();) {
     switch (message.tag_and_type()) {
       case bytes_field(1): name = take_part(message, values); break;
       case bytes_field(2): take_part(message, indices); break;

@@ -18,9 +18,9 @@ class TensorReader {
  public:
   TensorReader(graph::Builder& builder, std::string data_directory);
 
-  NamedTensor read_dense(std::string_view message);
+  NamedTensor read_dense(std::string_view bytes);
   /// The result is the dense tensor that it stands for.
-  NamedTensor read_sparse(std::string_view message);
+  NamedTensor read_sparse(std::string_view bytes);
   /// Reports what is wrong with the external data of all tensors read.
   void finish() { external_.report(builder_); }
 
