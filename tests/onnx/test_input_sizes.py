@@ -126,7 +126,6 @@ def test_options_bind_inputs():
         (["--assume", "sequence > 1"], "batch, seq and k"),
         (["--assume", "seq < 0"], "cannot hold"),
         (["--input-shape", "size:1"], "did you mean 'sizes'"),
-        (["--input-shape", "x:1,2"], "float32 [batch, seq, 4]"),
         (["--input-shape", "x:1,2,4", "--dim", "seq=3"], "both 3 and 2"),
         (["--value", "flag=2"], "cannot hold 2"),
         (["--value", "flag=1,1"], "2 elements"),
@@ -137,6 +136,12 @@ def test_an_option_that_does_not_fit_is_explained(flags, words):
     outcome = shapes(OPTIONS, *flags)
     assert outcome.status == 2
     assert words in outcome.report["diagnostics"][0]["message"]
+
+
+def test_a_shape_that_the_input_does_not_have_is_a_refused_size():
+    outcome = shapes(OPTIONS, "--input-shape", "x:1,2")
+    assert outcome.status == 1
+    assert "float32 [batch, seq, 4]" in outcome.message("input-shape-mismatch")
 
 
 def test_a_default_is_a_constant_only_if_frozen_or_old():
