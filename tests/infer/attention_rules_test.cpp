@@ -81,6 +81,29 @@ TEST(Attention, TakesTheMasksThatOnnxRuntimeTakes) {
   });
 }
 
+TEST(Attention, RunsAsItsDefiningGraphFromOpset25) {
+  check_rows({
+      {"Attention@25",
+       {"[b, 4, s, 8]", "[b, 2, s, 8]", "[b, 2, s, 6]", "", "[b, 2, p, 8]", "[b, 2, p, 6]"},
+       {"[b, 4, s, 6]", "[b, 2, p + s, 8]", "[b, 2, p + s, 6]"},
+       sizes("p=0..")},
+      {"Attention@25",
+       {"[b, 4, s, 8]", "[b, 2, 3, 8]", "[b, 2, n, 6]"},
+       {"[b, 4, s, 6]", "[b, 2, 3, 8]", "[b, 2, n, 6]"},
+       needs("n in (1, 3)"),
+       cautions("n == 3")},
+      {"Attention@25<q_num_heads=2, kv_num_heads=2>",
+       {"[1, s, 8]", "[1, 3, 8]", "[1, n, 4]"},
+       "[1, s, 4*n//3]",
+       needs("n % 3 == 0"),
+       cautions("n == 3")},
+      {"Attention@25",
+       {"[b, 1, 3, 8]", "[b, 1, 3, 8]", "[b, 1, 3, 8]", "", "[1, 1, 0, 8]", "[b, 1, 0, 8]"},
+       {"[b, 1, 3, 8]", "[b, 1, 3, 8]"},
+       cautions("b == 1")},
+  });
+}
+
 TEST(FusedAttention, ProjectsItsInput) {
   const char* const op = "com.microsoft.Attention<num_heads=2>";
   check_rows({

@@ -17,7 +17,7 @@ using Point = std::map<std::string, std::int64_t, std::less<>>;
 
 /// A row with its texts read.
 struct Case {
-  explicit Case(const Row& row);
+  explicit Case(const Row& source);
 
   /// The text of the clause of this kind, or null.
   [[nodiscard]] const char* clause(Clause::Kind kind) const;

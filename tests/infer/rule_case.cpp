@@ -85,6 +85,7 @@ class Grid {
   /// the least sizes first, since 0 and 1 are where rules go wrong.
   std::optional<Point> search(Cond wanted, int attempt) {
     std::vector<std::string> names;
+    names.reserve(case_.ranges.size());
     for (const auto& [name, range] : case_.ranges) names.push_back(name);
     shuffle(names);
     Point point;

@@ -53,11 +53,15 @@ def _key_mask(g: Draw, batch: Size, queries: Size, keys: Size) -> Value | None:
     return None if shape is None else _integers(g, "int32", _ZEROS, *shape)
 
 
+def _offset(g: Draw) -> Size:
+    return g.symbol() if g.chance(0.3) else g.between(0, 2)
+
+
 def _positions(g: Draw, batch: Size, length: Size) -> Value:
     """Either zeros, or a count from an offset in each row."""
     if g.opset < 11 or g.chance(0.5):
         return _integers(g, "int64", _ZEROS, batch, length)
-    first = g.scalar(g.pick(0, 2, g.symbol()))
+    first = g.scalar(_offset(g))
     counted = g.op("Range", first, g.op("Add", first, g.scalar(length)), g.scalar(1))
     return g.op("Expand", counted, g.vector([batch, length]))
 
@@ -181,7 +185,7 @@ def rotary_embedding(g: Draw, op: str) -> None:
     attributes = {"num_heads": heads, "rotary_embedding_dim": rotated, "interleaved": g.flag()}
     if g.opset < 23 or g.chance(0.3):
         offset = g.chance(0.3)
-        positions = g.vector([g.pick(0, 1, g.symbol())]) if offset else _positions(g, batch, length)
+        positions = g.vector([_offset(g)]) if offset else _positions(g, batch, length)
         g.ops(op, x, positions, table, table, outputs=1, domain=_DOMAIN, **attributes)
     elif g.chance(0.5):
         g.ops(op, x, table, table, _positions(g, batch, length), outputs=1, domain="", **attributes)
@@ -215,7 +219,9 @@ def embed_layer_normalization(g: Draw, op: str) -> None:
 def skip_normalization(g: Draw, op: str) -> None:
     x = g.tensor(["float32"], (2, 3))
     *leading, length, width = x.dims
-    batch: list[Size] = [g.pick(leading[0], 1, g.symbol())] if leading and g.chance(0.7) else []
+    batch: list[Size] = []
+    if leading and g.chance(0.7):
+        batch = [leading[0] if g.chance(0.4) else g.extent()]
     vectors = [_floats(g, width) for _ in range(g.between(1, 2))]
     outputs = g.pick([True], [True, False, False, True], [True] * 4)
     g.ops(op, x, _floats(g, *batch, length, width), *vectors, outputs=outputs, domain=_DOMAIN)
@@ -228,7 +234,7 @@ def fused_activation(g: Draw, op: str) -> None:
     if op == "GatedAdd":
         others = [_floats(g, *x.dims), _floats(g, *x.dims[:-1], 1)]
     elif op == "GatedRMSNorm":
-        others = [_floats(g, g.pick(x.dims[-1], 1, 2)), _floats(g, *x.dims)]
+        others = [_floats(g, x.dims[-1] if g.chance(0.4) else g.between(1, 2)), _floats(g, *x.dims)]
     elif op == "BiasGelu" or (op == "FastGelu" and g.chance(0.7)):
         others = [_floats(g, x.dims[-1])]
     g.op(op, x, *others, domain=_DOMAIN)

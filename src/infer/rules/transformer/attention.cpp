@@ -1,4 +1,5 @@
 // Attention as the ONNX specification defines it.
+#include "infer/rules/tensor/concat.hpp"
 #include "infer/rules/transformer/family.hpp"
 
 namespace dimwise::infer::transformer {
@@ -83,40 +84,112 @@ void broadcast_with_mask(Site& site, Scores& scores, Expr key_heads) {
   scores = {rows[0], rows[1], rows[2], scores.keys};
 }
 
-void attention(Site& site) {
-  const int rank = site.shape(0, 3, 4).rank();
-  const bool has_kernel = site.opset() < 25 && has_kernel_type(site);
-  if (!has_kernel_type(site)) lacks_cpu_kernel(site, "this type");
+Shape attended(int rank, const Scores& scores, Expr value_size) {
+  if (rank == 3) return {scores.batch, scores.queries, scores.heads * value_size};
+  return {scores.batch, scores.heads, scores.queries, value_size};
+}
+
+void attention_by_kernel(Site& site, int rank) {
   auto [scores, key_heads, key_size, value_size] = match_operands(site, rank);
   site.require_for_kernel(key_size >= 1 && value_size >= 1, "needs heads that are not empty");
-  const Cond has_tokens = scores.batch >= 1 && scores.queries >= 1 && scores.keys >= 1;
-  if (has_kernel) site.require_for_kernel(has_tokens, "needs at least one query and one key");
-  site.caution(has_kernel || has_tokens, "needs a query and a key, in ONNX Runtime 1.24.2");
-
-  if (has_pair(site, 4, 5, "a past key and a past value")) {
+  site.require_for_kernel(scores.batch >= 1 && scores.queries >= 1 && scores.keys >= 1,
+                          "needs at least one query and one key");
+  if (site.has_input(4)) {
     const Expr past = site.shape(4, 4)[2];
     expect(site, 4, {scores.batch, key_heads, past, key_size}, "the past key");
     expect(site, 5, {scores.batch, key_heads, past, value_size}, "the past value");
     scores.keys += past;
-    if (site.has_input(6)) site.fail("needs either a past or nonpad_kv_seqlen, not both");
     if (!site.has_output(1) || !site.has_output(2))
       lacks_cpu_kernel(site, "a past with no present");
   }
+  site.set_output(0, attended(rank, scores, value_size));
   site.set_output(1, {scores.batch, key_heads, scores.keys, key_size});
   site.set_output(2, {scores.batch, key_heads, scores.keys, value_size});
+  site.set_output(3, scores.shape());
   expect(site, 6, {scores.batch}, "nonpad_kv_seqlen");
+  if (site.has_input(3)) fit_mask_to_kernel(site, scores, key_heads);
+}
+
+/// The specification demands these, but the defining graph does not always notice.
+void expect_agreement(Site& site, Cond holds) {
+  site.caution(holds,
+               "needs queries, keys and values whose sizes agree, as the specification says");
+}
+
+/// The defining graph reshapes a key or a value of rank 3 by the query's batch and the key's
+/// length.
+Shape regroup(Site& site, int input, int rank, Expr batch) {
+  if (rank == 4) return site.shape(input, 4);
+  const Shape flat = site.shape(input, 3);
+  const Expr keys = site.shape(1, 3)[1];
+  const Cond agrees = flat[0] == batch && flat[1] == keys;
+  if (proves(agrees)) return split_heads(site, input, rank, "kv_num_heads", "a key or a value");
+  expect_agreement(site, agrees);
+  const Expr heads = count_attribute(site, "kv_num_heads");
+  const Expr rows = batch * keys * heads;
+  site.require(rows >= 1 && divisible(flat.count(), max(rows, 1)), "needs as many keys as values");
+  return {batch, heads, keys, floor_div(flat.count(), rows)};
+}
+
+/// Concat takes an empty part of any shape.
+Shape extend(Site& site, int past_input, const Shape& added) {
+  if (!site.has_input(past_input)) return added;
+  const Shape past = site.shape(past_input, 4);
+  Shape present = tensor::concatenated(site, {&past, &added}, 4, 2);
+  expect_agreement(site, past[0] == added[0] && past[1] == added[1] && past[3] == added[3]);
+  return present;
+}
+
+void attention_by_graph(Site& site, int rank) {
+  const Shape query = split_heads(site, 0, rank, "q_num_heads", "the query");
+  const Shape new_keys = regroup(site, 1, rank, query[0]);
+  const Shape new_values = regroup(site, 2, rank, query[0]);
+  const Shape key = extend(site, 4, new_keys);
+  const Shape value = extend(site, 5, new_values);
+  const Expr key_heads = new_keys[1];
+  Scores scores{query[0], query[1], query[2], key[2]};
+  site.set_output(1, key);
+  site.set_output(2, value);
+
+  const Cond has_tokens = scores.batch >= 1 && scores.queries >= 1 && new_keys[2] >= 1;
+  site.caution(has_tokens, "needs a query and a key, in ONNX Runtime 1.24.2");
+  site.require(key_heads >= 1, "needs at least one head");
+  site.require(implies(has_tokens, divisible(scores.heads, key_heads)),
+               "needs the {} query heads to be a multiple of the {} key heads", scores.heads,
+               key_heads);
+  site.caution(query[1] >= 1 && query[3] >= 1 && new_values[3] >= 1,
+               "needs heads that are not empty");
+  const auto expand = [&](const Shape& from, const Shape& to, std::string_view what) {
+    for (int axis = 0; axis < 4; ++axis) {
+      site.require(implies(has_tokens, from[axis] == to[axis] || from[axis] == 1),
+                   "needs {} to have the shape {}", what, to);
+      expect_agreement(site, from[axis] == to[axis]);
+    }
+  };
+  expand(key, {scores.batch, key_heads, scores.keys, query[3]}, "all keys");
+  expand(value, {scores.batch, key_heads, scores.keys, new_values[3]}, "all values");
+  if (site.has_input(6)) expect_agreement(site, site.shape(6, 1)[0] == scores.batch);
 
   const Shape product = scores.shape();
-  if (site.has_input(3) && !has_kernel) broadcast_with_mask(site, scores, key_heads);
-  site.set_output(0, rank == 3 ? Shape{scores.batch, scores.queries, scores.heads * value_size}
-                               : Shape{scores.batch, scores.heads, scores.queries, value_size});
+  if (site.has_input(3)) broadcast_with_mask(site, scores, key_heads);
+  site.set_output(0, attended(rank, scores, new_values[3]));
   // Modes 1 and 2 have changed places between opsets, on either side of adding the mask.
   const std::int64_t mode = site.integer("qk_matmul_output_mode", 0);
-  const bool is_masked = mode == 3 || product.is(scores.shape());
-  site.set_output(3, mode == 0 || !site.has_input(3) ? product
-                     : is_masked                     ? scores.shape()
-                                                     : Shape::unknown(4));
-  if (site.has_input(3) && has_kernel) fit_mask_to_kernel(site, scores, key_heads);
+  if (mode == 0 || product.is(scores.shape())) {
+    site.set_output(3, product);
+  } else {
+    site.set_output(3, mode == 3 ? scores.shape() : Shape::unknown(4));
+  }
+}
+
+void attention(Site& site) {
+  const int rank = site.shape(0, 3, 4).rank();
+  if (has_pair(site, 4, 5, "a past key and a past value") && site.has_input(6)) {
+    site.fail("needs either a past or nonpad_kv_seqlen, not both");
+  }
+  if (!has_kernel_type(site)) lacks_cpu_kernel(site, "this type");
+  if (site.opset() < 25 && has_kernel_type(site)) return attention_by_kernel(site, rank);
+  attention_by_graph(site, rank);
 }
 
 /// Its bodies only rewrite the scores, and must keep their shape.
