@@ -191,8 +191,8 @@ TEST(AlgebraProperty, SizeSetsMatchBruteForce) {
     world.keep_to_one_symbol(count);
     for (const Interval range : {Interval{.low = 0}, Interval{3, count - 10}}) {
       SizeSet set(range);
-      std::vector<bool> members;
-      for (std::int64_t x = 0; x < count; ++x) members.push_back(range.contains(x));
+      std::vector<bool> members(count);
+      for (std::int64_t x = 0; x < count; ++x) members[x] = range.contains(x);
       for (int i = 0; i < 3 && !set.empty(); ++i) {
         const Sample sample = world.condition(2);
         SCOPED_TRACE(world.describe(sample, 0));
