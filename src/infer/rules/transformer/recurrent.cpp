@@ -105,9 +105,18 @@ void causal_conv(Site& site) {
   const Shape state = windowed(site, channels_last ? Shape{input[0], history, channels}
                                                    : Shape{input[0], channels, history});
   expect(site, 2, {channels}, "the bias");
+  if (site.domain() == domain::onnx) {
+    lacks_cpu_kernel(site);
+    const Shape past = site.has_input(3) ? site.shape(3, 3) : state;
+    // In the defining graph, Concat joins the past and the input, and ignores an empty one's shape.
+    if (!past.is(state) && !proves(tensor::is_filled(past) && tensor::is_filled(input))) {
+      site.set_output(0, Shape::unknown(3));
+      site.set_output(1, Shape::unknown(3));
+      return;
+    }
+  }
   expect(site, 3, state, "the past state");
   site.set_output(1, state);
-  if (site.domain() == domain::onnx) lacks_cpu_kernel(site);
 }
 
 void ragged_causal_conv(Site& site) {
