@@ -1,11 +1,12 @@
-// The checks of a guard. The passing case is a few comparisons an axis; every fault is worked out
-// again, slowly, by a function of its own.
+// The checks of a guard. Whatever does not pass by the plan's shortcut is looked at again in full.
 #include "dimwise/model/guard.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <utility>
 
 #include "analysis/guard_plan.hpp"
 #include "analysis/state.hpp"
@@ -58,25 +59,42 @@ class GuardCheck {
  public:
   GuardCheck(const GuardPlan& plan, Bindings& bindings) : plan_(&plan), bindings_(bindings) {}
 
-  Fault inputs(std::span<const TensorRef> given) {
+  /// True if the inputs pass by the plan's shortcut.
+  bool passes_as_usual(std::span<const TensorRef> given) {
+    const std::size_t count = plan_->initial_sizes.size();
+    // Sizes that the shortcut does not fill in must not be left over from an earlier run.
+    if (bindings_.sizes_.size() != count || plan_->shortcut.sources().size() != count) {
+      bindings_.sizes_ = plan_->initial_sizes;
+    }
+    if (bindings_.particular_ || !plan_->shortcut.passes(given, bindings_.sizes_.data()) ||
+        !meets_claims()) {
+      return false;
+    }
+    bindings_.took_shortcut_ = true;
+    bindings_.checked_by_ = plan_;
+    return true;
+  }
+
+  [[gnu::noinline]] Fault inputs(std::span<const TensorRef> given) {
     const GuardPlan* const owner = plan_;
     bindings_.checked_by_ = nullptr;
+    bindings_.took_shortcut_ = false;
     bindings_.particular_.reset();
     reset_sizes(0);
-    Fault fault = match_all<TensorRole::input>(given, true);
-    if (!fault && !passes_quickly()) [[unlikely]] {
-      fault = judge_sizes();
-    }
+    Fault fault = match_by_name(given, TensorRole::input, true);
+    if (!fault && !(meets_limits() && meets_claims())) fault = judge_sizes();
     if (!fault) bindings_.checked_by_ = owner;
     return fault;
   }
 
   Fault outputs(std::span<const TensorRef> given, bool needs_all) {
+    restore_sources();
     // What an earlier run's outputs gave does not bind this one's.
     for (std::size_t i = 0; i < plan_->sizes.size(); ++i) {
-      if (bindings_.sources_[i].tensor >= plan_->input_count) bindings_.sizes_[i] = unbound;
+      const bool is_from_output = bindings_.sources_[i].tensor >= plan_->input_count;
+      if (is_from_output) bindings_.sizes_[i] = plan_->initial_sizes[i];
     }
-    if (Fault fault = match_all<TensorRole::output>(given, needs_all)) return fault;
+    if (Fault fault = match_by_name(given, TensorRole::output, needs_all)) return fault;
     for (std::uint32_t i = 0; i < plan_->sizes.size(); ++i) {
       if (bindings_.sizes_[i] > plan_->sizes[i].max) return above_maximum(i);
     }
@@ -99,32 +117,25 @@ class GuardCheck {
 
  private:
   void reset_sizes(std::size_t first) {
-    const std::size_t count = plan_->sizes.size();
-    if (bindings_.sizes_.size() != count) [[unlikely]] {
-      bindings_.sizes_.resize(count);
-      bindings_.sources_.resize(count);
-    }
-    std::fill(bindings_.sizes_.begin() + first, bindings_.sizes_.end(), unbound);
+    const auto& initial = plan_->initial_sizes;
+    if (first == 0) bindings_.sources_.clear();
+    bindings_.sizes_.resize(initial.size());
+    bindings_.sources_.resize(initial.size());
+    std::copy(initial.begin() + first, initial.end(), bindings_.sizes_.begin() + first);
   }
 
-  template <TensorRole Role>
-  Fault match_all(std::span<const TensorRef> given, bool needs_all) {
-    const std::uint32_t first = Role == TensorRole::input ? 0 : plan_->input_count;
-    const std::size_t end = Role == TensorRole::input ? plan_->input_count : plan_->tensors.size();
-    std::uint32_t done = 0;
-    if (given.size() == end - first) {
-      const GuardPlan::Tensor* const expected = plan_->tensors.data() + first;
-      while (done < given.size() && given[done].name == expected[done].name &&
-             matches(first + done, given[done])) {
-        ++done;
-      }
-      if (done == given.size()) return std::nullopt;
+  /// The shortcut does not stop to note where each size came from.
+  void restore_sources() {
+    if (!std::exchange(bindings_.took_shortcut_, false)) return;
+    bindings_.sources_.clear();
+    bindings_.sources_.resize(plan_->sizes.size());
+    for (const GuardShortcut::Source& source : plan_->shortcut.sources()) {
+      bindings_.sources_[source.size] = {source.tensor, source.axis};
     }
-    return match_by_name(given, Role, needs_all);
   }
 
   /// Binds the sizes that the tensor is the first to give. False on any fault.
-  [[gnu::always_inline]] bool matches(std::uint32_t index, const TensorRef& given) {
+  bool matches(std::uint32_t index, const TensorRef& given) {
     const GuardPlan::Tensor& tensor = plan_->tensors[index];
     if (given.dtype != tensor.dtype || given.shape.size() != tensor.axes.size()) return false;
     std::int64_t* const sizes = bindings_.sizes_.data();
@@ -150,8 +161,7 @@ class GuardCheck {
     bindings_.sources_[name] = {tensor, static_cast<std::uint32_t>(axis)};
   }
 
-  [[gnu::noinline]] Fault match_by_name(std::span<const TensorRef> given, TensorRole role,
-                                        bool needs_all) {
+  Fault match_by_name(std::span<const TensorRef> given, TensorRole role, bool needs_all) {
     const bool is_input = role == TensorRole::input;
     const auto& index = is_input ? plan_->input_index : plan_->output_index;
     auto& seen = bindings_.seen_;
@@ -246,20 +256,24 @@ class GuardCheck {
     return std::nullopt;
   }
 
-  bool passes_quickly() {
+  [[nodiscard]] bool meets_limits() const {
     const std::int64_t* const sizes = bindings_.sizes_.data();
     for (std::uint32_t i = 0; i < plan_->input_size_count; ++i) {
       if (sizes[i] < plan_->sizes[i].min || sizes[i] > plan_->sizes[i].max) return false;
     }
+    return true;
+  }
+
+  bool meets_claims() {
     const std::size_t count = plan_->exactness.size() + plan_->conditions.size();
     if (count == 0) return true;
     auto& results = bindings_.results_;
     if (results.size() != count) results.resize(count);
     return plan_->all_claims.evaluate_at(bindings_.sizes_, std::span(results.data(), count)) &&
-           std::ranges::find(results, 0) == results.end();
+           std::ranges::none_of(results, std::logical_not{});
   }
 
-  [[gnu::noinline]] Fault judge_sizes() {
+  Fault judge_sizes() {
     if (const auto pins = sizes_to_pin(); !pins.empty()) return judge_pinned(pins);
     for (std::uint32_t i = 0; i < plan_->input_size_count; ++i) {
       const GuardPlan::Size& limits = plan_->sizes[i];
@@ -422,7 +436,9 @@ Guard::Guard(const std::vector<TensorSpec>& inputs, const std::vector<TensorSpec
 
 std::optional<GuardError> Guard::check_inputs(std::span<const TensorRef> inputs,
                                               Bindings& bindings) const {
-  return GuardCheck(*plan_, bindings).inputs(inputs);
+  GuardCheck check(*plan_, bindings);
+  if (check.passes_as_usual(inputs)) return std::nullopt;
+  return check.inputs(inputs);
 }
 
 std::optional<GuardError> Guard::check_outputs(std::span<const TensorRef> outputs,

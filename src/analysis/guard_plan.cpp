@@ -30,6 +30,13 @@ bool index_names(GuardPlan& plan) {
   return are_distinct;
 }
 
+void finish(GuardPlan& plan) {
+  for (const GuardPlan::Size& size : plan.sizes) {
+    plan.initial_sizes.push_back(size.fixed.value_or(GuardPlan::unbound));
+  }
+  plan.shortcut = GuardShortcut(plan);
+}
+
 class StudyPlanner {
  public:
   StudyPlanner(const Study& study, GuardPlan& plan) : study_(study), session_(study), plan_(plan) {}
@@ -57,6 +64,7 @@ class StudyPlanner {
     symbols_.push_back({input.id, {}});
     const bool is_assumed = !study_.is_given(input) && !symbol.range.is_point();
     plan_.sizes.push_back({symbol.name, symbol.range.low, symbol.range.high, is_assumed});
+    if (symbol.range.is_point()) plan_.sizes.back().fixed = symbol.range.low;
   }
 
   std::uint32_t index_of(sym::SymbolId id) {
@@ -203,6 +211,7 @@ std::shared_ptr<const GuardPlan> plan_guard(std::shared_ptr<const Study> study) 
     plan->refusal = failure_text(*study);
   } else {
     StudyPlanner(*study, *plan).run();
+    finish(*plan);
     plan->study = std::move(study);
   }
   return plan;
@@ -218,6 +227,7 @@ std::shared_ptr<const GuardPlan> plan_guard(const std::vector<TensorSpec>& input
   add_tensors(outputs, *plan);
   if (!index_names(*plan)) refuse_descriptor("two inputs or two outputs have the same name");
   add_conditions(conditions, *plan);
+  finish(*plan);
   return plan;
 }
 

@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/guard_shortcut.hpp"
 #include "dimwise/model/guard.hpp"
 #include "dimwise/shape_program.hpp"
 
@@ -48,6 +49,8 @@ struct GuardPlan {
     /// Otherwise a smaller size is refused.
     bool min_is_assumed = false;
     std::string max_reason = {};
+    /// Then its axes are fixed ones, and no tensor gives it.
+    std::optional<std::int64_t> fixed = {};
   };
 
   struct Formula {
@@ -71,7 +74,10 @@ struct GuardPlan {
   /// The inputs' sizes, then those that only outputs give.
   std::vector<Size> sizes;
   std::uint32_t input_size_count = 0;
+  /// What `Bindings` start from: `unbound`, but for a size that the options fix.
+  SmallVector<std::int64_t, 16> initial_sizes;
   std::vector<Formula> derived;
+  GuardShortcut shortcut;
 
   /// Where one of these fails, the other formulas may be inexact.
   std::vector<Formula> exactness;

@@ -170,6 +170,42 @@ TEST(Guard, EnforcesAnAnalysis) {
             "past + seq = 128");
 }
 
+TEST(Guard, MissesNothingWhenInputsComeInOrder) {
+  const Guard guard({{"a_name_longer_than_two_words", f32, {"n", "m"}}, {"b", i64, {"m", 3}}},
+                    {{"out", f32, {"m"}}});
+  const Given a{"a_name_longer_than_two_words", f32, {5, 6}, 30};
+  const Given b{"b", i64, {6, 3}};
+  const std::vector<std::pair<Tensors, const char*>> rows{
+      {{{"a_name_loNger_than_two_words", f32, {5, 6}}, b}, "unexpected-tensor"},
+      {{a, {"c", i64, {6, 3}}}, "unexpected-tensor"},
+      {{{a.name, f32, {5}}, b}, "wrong-rank"},
+      {{a, {"b", f32, {6, 3}}}, "wrong-dtype"},
+      {{a, {"b", i64, {6, 4}}}, "wrong-size"},
+      {{a, {"b", i64, {5, 3}}}, "size-conflict"},
+      {{{a.name, f32, {-5, 6}}, b}, "negative-size"},
+      {{{a.name, f32, {5, 6}, 31}, b}, "wrong-length"},
+      {{{a.name, f32, {huge, 6}}, b}, "count-overflow"},
+      {{{a.name, f32, {huge / 8, 6}}, b}, "ok"},
+      {{a, b}, "ok"},
+  };
+  Bindings sizes;
+  for (const auto& [inputs, code] : rows)
+    EXPECT_TRUE(check(guard, inputs, sizes).starts_with(code)) << code;
+  EXPECT_EQ(outcome(guard.check_outputs(refs({{"out", f32, {7}}}), sizes)),
+            "size-conflict: output 'out' has size 7 on axis 0, but m = 6 from axis 1 of input "
+            "'a_name_longer_than_two_words'");
+}
+
+TEST(Guard, KnowsASizeThatTheOptionsFix) {
+  const Guard guard(
+      analyze("examples/decoder.onnx", {.dims = {{"batch", 2}}, .assumptions = {"seq >= batch"}}));
+  Bindings sizes;
+  EXPECT_TRUE(check(guard, decoder_feed(2, 1, 0), sizes).starts_with("broken-condition"));
+  EXPECT_TRUE(check(guard, decoder_feed(3, 4, 0), sizes).starts_with("wrong-size"));
+  ASSERT_EQ(check(guard, decoder_feed(2, 4, 0), sizes), "ok");
+  EXPECT_EQ(guard.size("batch", sizes), 2);
+}
+
 /// y holds at most the first row of x, and z its first column, so only `rows` may be 0.
 GraphBuilder first_row_and_column() {
   using Tensor = GraphBuilder::Tensor;

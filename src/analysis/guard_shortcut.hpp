@@ -1,0 +1,109 @@
+// The usual case of a guard: all inputs, in the model's order, at everyday sizes.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "dimwise/model/guard.hpp"
+
+namespace dimwise::analysis {
+
+struct GuardPlan;
+
+/// With the order known, so is the axis that gives each size, and the rest is comparing. Sizes are
+/// held below a limit at which no element count can overflow, so nothing is multiplied.
+class GuardShortcut {
+ public:
+  /// An axis that is the first to give a size.
+  struct Source {
+    std::uint32_t tensor;
+    std::uint32_t axis;
+    std::uint32_t size;
+    std::int64_t min;
+    std::int64_t max;
+  };
+
+  GuardShortcut() = default;
+  /// The plan must outlive this.
+  explicit GuardShortcut(const GuardPlan& plan);
+
+  [[nodiscard]] std::span<const Source> sources() const { return sources_; }
+
+  /// Fills in the inputs' sizes, and says whether all is well up to the conditions. False only
+  /// means that a closer look is needed.
+  bool passes(std::span<const TensorRef> given, std::int64_t* sizes) const {
+    if (given.size() != count_) return false;
+    for (const Source& source : sources_) {
+      const std::span<const std::int64_t> shape = given[source.tensor].shape;
+      if (source.axis >= shape.size()) return false;
+      const std::int64_t size = shape[source.axis];
+      if (size < source.min || size > source.max) return false;
+      sizes[source.size] = size;
+    }
+    std::uint64_t differences = 0;
+    const Tensor* expected = tensors_.data();
+    const Axis* axis = axes_.data();
+    for (const TensorRef& tensor : given) {
+      if (tensor.shape.size() != expected->rank || tensor.name.size() != expected->name.size() ||
+          tensor.dtype != expected->dtype || (tensor.length && !has_right_length(tensor))) {
+        return false;
+      }
+      differences |= name_differences(tensor.name.data(), expected->name);
+      for (const std::int64_t size : tensor.shape) {
+        differences |=
+            static_cast<std::uint64_t>(size ^ ((sizes[axis->size] & axis->mask) | axis->fixed));
+        ++axis;
+      }
+      ++expected;
+    }
+    return differences == 0;
+  }
+
+ private:
+  struct Tensor {
+    std::string_view name;
+    std::size_t rank;
+    DType dtype;
+  };
+
+  /// A named axis has a mask of all ones and a `fixed` of 0; a fixed one has a mask of 0.
+  struct Axis {
+    std::int32_t mask;
+    std::uint32_t size;
+    std::int64_t fixed;
+  };
+
+  static bool has_right_length(const TensorRef& tensor) {
+    std::uint64_t count = 1;
+    for (const std::int64_t size : tensor.shape) count *= static_cast<std::uint64_t>(size);
+    return count == *tensor.length;
+  }
+
+  /// 0 for equal names of equal length. For names this short, a call of memcmp costs more.
+  static std::uint64_t name_differences(const char* given, std::string_view name) {
+    constexpr std::size_t word = sizeof(std::uint64_t);
+    const auto at = [&](std::size_t offset) {
+      std::uint64_t a = 0;
+      std::uint64_t b = 0;
+      std::memcpy(&a, given + offset, word);
+      std::memcpy(&b, name.data() + offset, word);
+      return a ^ b;
+    };
+    if (name.size() < word) return std::string_view(given, name.size()) == name ? 0 : 1;
+    const std::size_t last = name.size() - word;
+    std::uint64_t differences = at(0) | at(last);
+    for (std::size_t offset = word; offset < last; offset += word) differences |= at(offset);
+    return differences;
+  }
+
+  /// No list of tensors is this long, so a plan that has no shortcut never passes by it.
+  std::size_t count_ = SIZE_MAX;
+  std::vector<Source> sources_;
+  std::vector<Tensor> tensors_;
+  std::vector<Axis> axes_;
+};
+
+}  // namespace dimwise::analysis
