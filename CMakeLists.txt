@@ -44,6 +44,8 @@ target_link_libraries(dimwise_model
   PUBLIC dimwise::core
   PRIVATE $<BUILD_INTERFACE:dimwise_internal> $<INSTALL_INTERFACE:fmt::fmt>)
 
+include(cmake/Kernels.cmake)
+
 dimwise_sources(cli_sources cli)
 if(DIMWISE_BUILD_CLI AND cli_sources)
   add_executable(dimwise ${cli_sources})

@@ -1,0 +1,158 @@
+// Walks the input of a reduction once, along whichever axis is closest to contiguous.
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "kernels/loops.hpp"
+#include "kernels/reduce_steps.hpp"
+
+namespace dimwise::kernels {
+namespace {
+
+using std::byte;
+using std::int64_t;
+
+// More rows at once are more streams than the prefetcher follows.
+constexpr int64_t rows_at_once = 4;
+constexpr int64_t widest_strip = 1024;
+constexpr int64_t longest_run = int64_t{1} << 16;
+// With fewer strips than this, threads share the elements of each instead.
+constexpr int64_t enough_strips = 8;
+// Fixed, so that a result does not depend on the number of threads.
+constexpr int64_t parts_of_a_strip = 16;
+
+struct alignas(64) Totals {
+  std::array<byte, widest_strip * sizeof(double)> bytes;
+};
+
+class Reducer {
+ public:
+  Reducer(Reduction reduction, DType type, void* out, const void* in, Loops kept, Loops reduced)
+      : out_(static_cast<byte*>(out)),
+        in_(static_cast<const byte*>(in)),
+        in_size_(dtype_bits(type) / 8),
+        out_size_(dtype_bits(reduced_type(reduction, type)) / 8),
+        count_(count_of(reduced)),
+        bytes_(count_of(kept) * count_ * in_size_),
+        steps_(plain_steps(reduction, type)),
+        kept_(std::move(kept)),
+        reduced_(std::move(reduced)) {
+    across_ = take_last(kept_);
+    const Axis last = reduced_.empty() ? Axis{} : reduced_.back();
+    const bool is_group = last.in == 1 && last.size <= largest_group && across_.in == last.size;
+    by_runs_ = !is_group &&
+               (across_.size == 1 || (last.in != 0 && std::abs(last.in) < std::abs(across_.in)));
+    if (is_group) group_ = take_last(reduced_).size;
+    if (by_runs_) run_ = take_last(reduced_);
+    if (by_runs_ ? run_.in == 1 : across_.in == group_) use_vectors(steps_, reduction, type);
+  }
+
+  void run() {
+    const bool is_direct = steps_.reduce_rows != nullptr && !by_runs_ && across_.out == 1 &&
+                           count_ != 0 && count_of(reduced_) <= most_rows;
+    if (is_direct) return run_directly();
+    const Blocked pieces(run_, longest_run, reduced_);
+    // A strip of runs is read one run after another, so its width only spreads the overhead.
+    const Blocked strips(across_, by_runs_ ? 16 : widest_strip, kept_);
+    const bool is_shared = count_of(kept_) < enough_strips && bytes_ >= 2 * bytes_worth_a_thread;
+    for_each_position(kept_, is_shared ? 0 : bytes_, [&](const Odometer& at) {
+      const int64_t width = strips.length(at);
+      const byte* const in = in_ + (at.in() * in_size_);
+      Totals totals;
+      steps_.start(&totals, width);
+      if (is_shared) {
+        add_in_parts(totals, in, width, pieces);
+      } else if (count_ != 0) {
+        add(totals, in, width, pieces, 0, count_of(reduced_));
+      }
+      steps_.finish(out_ + (at.out() * out_size_), across_.out, &totals, width, count_);
+    });
+  }
+
+ private:
+  void run_directly() {
+    std::array<int64_t, most_rows> offsets{};
+    const int64_t rows = count_of(reduced_);
+    Odometer row(reduced_, 0);
+    for (int64_t i = 0; i < rows; ++i, row.advance()) offsets[i] = row.in();
+    const Axis lines = take_last(kept_);
+    const Blocked line_blocks(lines, blocks_in(longest_run, across_.size), kept_);
+    const Blocked strips(across_, longest_run, kept_);
+    for_each_position(kept_, bytes_, [&](const Odometer& at) {
+      steps_.reduce_rows(out_ + (at.out() * out_size_), in_ + (at.in() * in_size_),
+                         std::span(offsets).first(rows), {strips.length(at), across_.in, group_},
+                         {line_blocks.length(at), lines.in, lines.out});
+    });
+  }
+
+  // Adds the positions `first` to `last` of the reduced loops.
+  void add(Totals& totals, const byte* in, int64_t width, const Blocked& pieces, int64_t first,
+           int64_t last) const {
+    Odometer at(reduced_, first);
+    for (; by_runs_ && first < last; ++first, at.advance()) {
+      for (int64_t i = 0; i < width; ++i) {
+        steps_.add_run(&totals.bytes[i * steps_.total_bytes],
+                       in + ((at.in() + (i * across_.in)) * in_size_), pieces.length(at), run_.in);
+      }
+    }
+    std::array<int64_t, rows_at_once> offsets;
+    while (first < last) {
+      const int64_t rows = std::min(last - first, rows_at_once);
+      for (int64_t i = 0; i < rows; ++i, ++first, at.advance()) offsets[i] = at.in();
+      steps_.add_rows(&totals, in, std::span(offsets).first(rows), {width, across_.in, group_});
+    }
+  }
+
+  void add_in_parts(Totals& totals, const byte* in, int64_t width, const Blocked& pieces) const {
+    const int64_t positions = count_of(reduced_);
+    const int64_t each = blocks_in(positions, parts_of_a_strip);
+    const int64_t count = blocks_in(positions, each);
+    const std::unique_ptr<Totals[]> parts(new Totals[count]);  // NOLINT(*-c-arrays): left unset
+    for_ranges(count, width * count_ * in_size_, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        steps_.start(&parts[i], width);
+        add(parts[i], in, width, pieces, i * each, std::min((i + 1) * each, positions));
+      }
+    });
+    for (int64_t i = 0; i < count; ++i) steps_.merge(&totals, &parts[i], width);
+  }
+
+  byte* out_;
+  const byte* in_;
+  int64_t in_size_;
+  int64_t out_size_;
+  int64_t count_;
+  int64_t bytes_;
+  ReduceSteps steps_;
+  Loops kept_;
+  Loops reduced_;
+  /// The innermost kept axis.
+  Axis across_;
+  /// Whether each result is made from runs along `run_`, or a strip of results from rows.
+  bool by_runs_ = false;
+  Axis run_;
+  int64_t group_ = 1;
+};
+
+}  // namespace
+
+void reduce(Reduction reduction, DType type, void* out, const void* in, std::span<const Axis> kept,
+            std::span<const Axis> reduced) {
+  if (count_of(kept) == 0) return;
+  Loops forward;
+  if (count_of(reduced) == 0) {
+    // No element is read, so no stride of the input may be followed.
+    Loops unread(kept.begin(), kept.end());
+    for (Axis& axis : unread) axis.in = 0;
+    return Reducer(reduction, type, out, in, merged(unread, &Axis::out), {{0, 0, 0}, {}}).run();
+  }
+  for (const Axis& axis : reduced) {
+    if (axis.in < 0)
+      in = static_cast<const byte*>(in) + ((axis.size - 1) * axis.in * (dtype_bits(type) / 8));
+    forward.push_back({axis.size, std::abs(axis.in), 0});
+  }
+  Reducer(reduction, type, out, in, merged(kept, &Axis::in), merged(forward, &Axis::in)).run();
+}
+
+}  // namespace dimwise::kernels

@@ -1,0 +1,250 @@
+// Sums, means, minima and maxima of contiguous floats, compiled once for each instruction set.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "kernels/reduce_steps.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/reduce_simd.cpp"
+#include <hwy/foreach_target.h>
+// Highway must follow foreach_target.h.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace dimwise::kernels::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
+namespace {
+
+#if HWY_TARGET != HWY_SCALAR
+namespace hn = hwy::HWY_NAMESPACE;
+using std::int64_t;
+using Offsets = std::span<const int64_t>;
+
+template <class T>
+using Wide = hn::CappedTag<T, (HWY_ARCH_X86 && HWY_MAX_BYTES >= 32 ? 32 : 16) / sizeof(T)>;
+template <class T>
+using Single = hn::CappedTag<T, 1>;
+
+template <Reduction Op>
+constexpr bool is_sum = Op == Reduction::sum || Op == Reduction::mean;
+/// As in reduce_plain.cpp.
+template <Reduction Op, class T>
+using Total = std::conditional_t<is_sum<Op>, double, T>;
+
+template <Reduction Op, class V>
+HWY_INLINE V combine(V a, V b) {
+  if constexpr (is_sum<Op>) {
+    return hn::Add(a, b);
+  } else {
+    // Chosen by a comparison, a NaN in `a` stays. One in `b` is let in by setting every bit.
+    const V chosen = hn::IfThenElse(Op == Reduction::max ? hn::Gt(b, a) : hn::Lt(b, a), b, a);
+    return hn::Or(chosen, hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(b)));
+  }
+}
+
+template <Reduction Op, class T>
+HWY_INLINE void add_to(Total<Op, T>& total, T value) {
+  const Single<Total<Op, T>> d;
+  total = hn::GetLane(combine<Op>(hn::Set(d, total), hn::Set(d, value)));
+}
+
+// A sum is carried in T over a few dozen terms only, and then in double.
+template <Reduction Op, class T>
+void add_run(void* total_address, const void* in, int64_t length, int64_t /*stride*/) {
+  constexpr Wide<T> d;
+  constexpr int64_t lanes = hn::MaxLanes(d);
+  constexpr int64_t most_terms = 32;
+  const T* next = static_cast<const T*>(in);
+  const T* const end = next + length;
+  Total<Op, T> total = *static_cast<Total<Op, T>*>(total_address);
+  while (end - next >= lanes) {
+    const T* const stop = next + std::min<int64_t>(end - next, 4 * lanes * most_terms);
+    auto first = hn::LoadU(d, next);
+    auto second = is_sum<Op> ? hn::Zero(d) : first;
+    auto third = second;
+    auto fourth = second;
+    for (next += lanes; stop - next >= 4 * lanes; next += 4 * lanes) {
+      first = combine<Op>(first, hn::LoadU(d, next));
+      second = combine<Op>(second, hn::LoadU(d, next + lanes));
+      third = combine<Op>(third, hn::LoadU(d, next + (2 * lanes)));
+      fourth = combine<Op>(fourth, hn::LoadU(d, next + (3 * lanes)));
+    }
+    for (; stop - next >= lanes; next += lanes) second = combine<Op>(second, hn::LoadU(d, next));
+    const auto all = combine<Op>(combine<Op>(first, second), combine<Op>(third, fourth));
+    if constexpr (is_sum<Op>) {
+      total += hn::GetLane(hn::SumOfLanes(d, all));
+    } else {
+      std::array<T, lanes> parts;
+      hn::StoreU(all, d, parts.data());
+      for (const T part : parts) add_to<Op>(total, part);
+    }
+  }
+  for (; next != end; ++next) add_to<Op>(total, *next);
+  *static_cast<Total<Op, T>*>(total_address) = total;
+}
+
+template <Reduction Op, int Group, class D, class T>
+HWY_INLINE hn::Vec<D> load_group(D d, const T* in) {
+  if constexpr (Group == 1) {
+    return hn::LoadU(d, in);
+  } else if constexpr (hn::MaxLanes(d) == 1) {
+    return combine<Op>(hn::LoadU(d, in), load_group<Op, Group - 1>(d, in + 1));
+  } else if constexpr (Group == 3) {
+    hn::Vec<D> a;
+    hn::Vec<D> b;
+    hn::Vec<D> c;
+    hn::LoadInterleaved3(d, in, a, b, c);
+    return combine<Op>(combine<Op>(a, b), c);
+  } else {
+    const auto low = load_group<Op, Group / 2>(d, in);
+    const auto high = load_group<Op, Group / 2>(d, in + (hn::MaxLanes(d) * Group / 2));
+    return combine<Op>(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
+  }
+}
+
+template <Reduction Op, int Group, class D, class T>
+HWY_INLINE hn::Vec<D> load_rows(D d, const T* in, Offsets offsets) {
+  auto result = load_group<Op, Group>(d, in + offsets[0]);
+  for (const int64_t offset : offsets.subspan(1)) {
+    result = combine<Op>(result, load_group<Op, Group>(d, in + offset));
+  }
+  return result;
+}
+
+template <Reduction Op, class D, class T>
+HWY_INLINE void add_vector(D d, Total<Op, T>* totals, hn::Vec<D> part) {
+  if constexpr (std::is_same_v<Total<Op, T>, T>) {
+    hn::StoreU(combine<Op>(hn::LoadU(d, totals), part), d, totals);
+  } else {
+    const hn::Half<D> half;
+    const hn::Rebind<double, hn::Half<D>> wide;
+    add_vector<Op, decltype(wide), double>(wide, totals,
+                                           hn::PromoteTo(wide, hn::LowerHalf(half, part)));
+    add_vector<Op, decltype(wide), double>(wide, totals + hn::MaxLanes(wide),
+                                           hn::PromoteTo(wide, hn::UpperHalf(half, part)));
+  }
+}
+
+template <Reduction Op, class T, int Group>
+HWY_INLINE void add_grouped_rows(Total<Op, T>* totals, const T* in, Offsets offsets,
+                                 int64_t width) {
+  constexpr Wide<T> d;
+  constexpr int64_t lanes = hn::MaxLanes(d);
+  int64_t i = 0;
+  // Four vectors at once hide the latency of each one's chain.
+  for (; Group == 1 && i + (4 * lanes) <= width; i += 4 * lanes) {
+    hn::Vec<Wide<T>> parts[4];  // NOLINT(*-avoid-c-arrays)
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) parts[k] = hn::LoadU(d, in + offsets[0] + i + (k * lanes));
+    for (const int64_t offset : offsets.subspan(1)) {
+#pragma GCC unroll 4
+      for (int k = 0; k < 4; ++k) {
+        parts[k] = combine<Op>(parts[k], hn::LoadU(d, in + offset + i + (k * lanes)));
+      }
+    }
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) add_vector<Op, Wide<T>, T>(d, totals + i + (k * lanes), parts[k]);
+  }
+  for (; i + lanes <= width; i += lanes) {
+    add_vector<Op, Wide<T>, T>(d, totals + i, load_rows<Op, Group>(d, in + (i * Group), offsets));
+  }
+  for (; i < width; ++i) {
+    add_to<Op>(totals[i],
+               hn::GetLane(load_rows<Op, Group>(Single<T>(), in + (i * Group), offsets)));
+  }
+}
+
+template <Reduction Op, int Group, class D, class T>
+HWY_INLINE void reduce_line(D d, T* out, const T* in, Offsets offsets, int64_t width) {
+  constexpr int64_t lanes = hn::MaxLanes(d);
+  const auto count = hn::Set(d, static_cast<T>(offsets.size() * Group));
+  // The last vector is moved back to end with the line.
+  for (int64_t next = 0; next < width; next += lanes) {
+    const int64_t i = std::min(next, width - lanes);
+    const auto result = load_rows<Op, Group>(d, in + (i * Group), offsets);
+    hn::StoreU(Op == Reduction::mean ? hn::Div(result, count) : result, d, out + i);
+  }
+}
+
+template <Reduction Op, class T, int Group>
+HWY_INLINE void reduce_grouped_rows(T* out, const T* in, Offsets offsets, int64_t width,
+                                    Axis lines) {
+  for (int64_t line = 0; line < lines.size; ++line) {
+    if (width >= static_cast<int64_t>(hn::MaxLanes(Wide<T>()))) {
+      reduce_line<Op, Group>(Wide<T>(), out + (line * lines.out), in + (line * lines.in), offsets,
+                             width);
+    } else {
+      reduce_line<Op, Group>(Single<T>(), out + (line * lines.out), in + (line * lines.in), offsets,
+                             width);
+    }
+  }
+}
+
+template <Reduction Op, class T>
+void add_rows(void* totals, const void* in, Offsets offsets, Strip strip) {
+  auto* const to = static_cast<Total<Op, T>*>(totals);
+  const T* const from = static_cast<const T*>(in);
+  switch (strip.group) {
+    case 1: return add_grouped_rows<Op, T, 1>(to, from, offsets, strip.width);
+    case 2: return add_grouped_rows<Op, T, 2>(to, from, offsets, strip.width);
+    case 3: return add_grouped_rows<Op, T, 3>(to, from, offsets, strip.width);
+    default: return add_grouped_rows<Op, T, 4>(to, from, offsets, strip.width);
+  }
+}
+
+template <Reduction Op, class T>
+void reduce_rows(void* out, const void* in, Offsets offsets, Strip strip, Axis lines) {
+  T* const to = static_cast<T*>(out);
+  const T* const from = static_cast<const T*>(in);
+  switch (strip.group) {
+    case 1: return reduce_grouped_rows<Op, T, 1>(to, from, offsets, strip.width, lines);
+    case 2: return reduce_grouped_rows<Op, T, 2>(to, from, offsets, strip.width, lines);
+    case 3: return reduce_grouped_rows<Op, T, 3>(to, from, offsets, strip.width, lines);
+    default: return reduce_grouped_rows<Op, T, 4>(to, from, offsets, strip.width, lines);
+  }
+}
+
+template <Reduction Op, class T>
+void fill(ReduceSteps& steps) {
+  constexpr Reduction adding = is_sum<Op> ? Reduction::sum : Op;
+  steps.add_run = add_run<adding, T>;
+  steps.add_rows = add_rows<adding, T>;
+  steps.reduce_rows = reduce_rows<Op, T>;
+}
+
+template <class T>
+void fill(ReduceSteps& steps, Reduction reduction) {
+  if (reduction == Reduction::sum) fill<Reduction::sum, T>(steps);
+  if (reduction == Reduction::mean) fill<Reduction::mean, T>(steps);
+  if (reduction == Reduction::min) fill<Reduction::min, T>(steps);
+  if (reduction == Reduction::max) fill<Reduction::max, T>(steps);
+}
+#endif
+
+void fill_steps([[maybe_unused]] ReduceSteps* steps, [[maybe_unused]] Reduction reduction,
+                [[maybe_unused]] DType type) {
+#if HWY_TARGET != HWY_SCALAR
+  if (type == DType::float32) fill<float>(*steps, reduction);
+#if HWY_HAVE_FLOAT64
+  if (type == DType::float64) fill<double>(*steps, reduction);
+#endif
+#endif
+}
+
+}  // namespace
+}  // namespace dimwise::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace dimwise::kernels {
+
+HWY_EXPORT(fill_steps);  // NOLINT(readability-identifier-naming)
+
+void use_vectors(ReduceSteps& steps, Reduction reduction, DType type) {
+  HWY_DYNAMIC_DISPATCH(fill_steps)(&steps, reduction, type);
+}
+
+}  // namespace dimwise::kernels
+#endif
