@@ -14,7 +14,8 @@ using std::int64_t;
 // Runs are cut into pieces of this size, so that threads can share a single long one.
 constexpr int64_t longest_run_bytes = int64_t{256} << 10;
 constexpr int64_t most_small_bytes = int64_t{16} << 10;
-constexpr int64_t least_streamed_bytes = int64_t{24} << 20;
+constexpr int64_t beyond_private_cache = int64_t{2} << 20;
+constexpr int64_t least_streamed_bytes = int64_t{14} << 20;
 constexpr int64_t lines_at_once = 16;
 
 /// A copy whose strides count bytes.
@@ -126,14 +127,20 @@ struct Tiling {
   int64_t y_bytes;
 };
 
-Tiling choose_tiling(int64_t bytes, int64_t in_row_stride, int64_t out_row_stride) {
-  if (bytes >= least_streamed_bytes) return {Writing::streamed, widest_tile_bytes, 128};
-  // Rows this far apart fall into one or two sets of the first-level cache.
+// `x` and `y` hold only their innermost axes so far.
+Tiling choose_tiling(const Copy& copy, const TileSide& x, const TileSide& y) {
+  constexpr int64_t widest = widest_tile_bytes;
+  if (copy.bytes >= least_streamed_bytes) return {Writing::streamed, widest, widest / 4};
+  // Rows this far apart fall into one or two sets of a cache, and evict each other half written.
   constexpr int64_t competing = 2048;
-  if (in_row_stride % competing == 0 || out_row_stride % competing == 0) {
-    return {Writing::buffered, widest_tile_bytes, 128};
+  if (x.offset_of(1) % competing == 0 || y.offset_of(1) % competing == 0) {
+    return {copy.bytes >= beyond_private_cache ? Writing::streamed : Writing::buffered, widest,
+            widest};
   }
-  return {Writing::direct, 256, 256};
+  // Short axes scatter a tile's rows, and only long rows get the prefetcher going.
+  const bool has_short_axis = std::min(x.size(), y.size()) * copy.element < 128;
+  const int64_t side = has_short_axis ? widest : widest / 4;
+  return {Writing::direct, side, side};
 }
 
 void transpose(Copy& copy, const CopyKernels::OfSize& kernels) {
@@ -141,7 +148,7 @@ void transpose(Copy& copy, const CopyKernels::OfSize& kernels) {
   TileSide y(&Axis::in, &Axis::out, copy.element);
   x.grow(copy);
   y.grow(copy);
-  const Tiling tiling = choose_tiling(copy.bytes, x.offset_of(1), y.offset_of(1));
+  const Tiling tiling = choose_tiling(copy, x, y);
   const Writing writing = tiling.writing;
   const int64_t x_block = tiling.x_bytes / copy.element;
   const int64_t y_block = tiling.y_bytes / copy.element;
