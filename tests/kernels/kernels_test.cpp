@@ -136,6 +136,7 @@ class Kernels : public testing::TestWithParam<int64_t> {
     if (is_floating(type) && below(3) == 0)
       in[below(from.extent)] = std::numeric_limits<In>::quiet_NaN();
     std::vector<Axis> axes;
+    axes.reserve(sizes.size());
     for (int64_t i = 0; i < std::ssize(sizes); ++i) {
       axes.push_back({sizes[i], from.strides[i], i < kept_count ? to.strides[i] : 0});
     }
