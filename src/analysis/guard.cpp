@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <utility>
 
 #include "analysis/guard_plan.hpp"
@@ -264,13 +263,15 @@ class GuardCheck {
     return true;
   }
 
-  bool meets_claims() {
+  [[gnu::always_inline]] bool meets_claims() {
     const std::size_t count = plan_->exactness.size() + plan_->conditions.size();
     if (count == 0) return true;
     auto& results = bindings_.results_;
     if (results.size() != count) results.resize(count);
-    return plan_->all_claims.evaluate_at(bindings_.sizes_, std::span(results.data(), count)) &&
-           std::ranges::none_of(results, std::logical_not{});
+    if (!plan_->all_claims.evaluate_at(bindings_.sizes_, std::span(results.data(), count))) {
+      return false;
+    }
+    return std::ranges::count(results, 0) == 0;
   }
 
   Fault judge_sizes() {

@@ -41,7 +41,7 @@ GuardShortcut::GuardShortcut(const GuardPlan& plan) {
     const int bits = bits_for_a_size(tensor);
     if (bits < 0) return;
     const auto limit = static_cast<std::int64_t>((std::uint64_t{1} << bits) - 1);
-    tensors_.push_back({tensor.name, tensor.axes.size(), tensor.dtype});
+    const std::size_t first_axis = axes_.size();
     for (std::uint32_t position = 0; position < tensor.axes.size(); ++position) {
       const GuardPlan::Axis& axis = tensor.axes[position];
       axes_.push_back(axis.kind == Kind::named ? Axis{-1, axis.index, 0} : Axis{0, 0, axis.size});
@@ -54,6 +54,11 @@ GuardShortcut::GuardShortcut(const GuardPlan& plan) {
       std::int64_t& max = sources_[source_of[axis.index]].max;
       max = std::min(max, limit);
     }
+    const std::span<const Axis> own = std::span(axes_).subspan(first_axis);
+    const bool repeats =
+        index > 0 && std::ranges::equal(own, std::span(axes_).subspan(tensors_.back().first_axis,
+                                                                      tensors_.back().rank));
+    tensors_.push_back({tensor.name, own.size(), first_axis, tensor.dtype, repeats});
   }
   count_ = plan.input_count;
 }

@@ -34,7 +34,7 @@ class GuardShortcut {
 
   /// Fills in the inputs' sizes, and says whether all is well up to the conditions. False only
   /// means that a closer look is needed.
-  bool passes(std::span<const TensorRef> given, std::int64_t* sizes) const {
+  [[gnu::always_inline]] bool passes(std::span<const TensorRef> given, std::int64_t* sizes) const {
     if (given.size() != count_) return false;
     for (const Source& source : sources_) {
       const std::span<const std::int64_t> shape = given[source.tensor].shape;
@@ -45,18 +45,24 @@ class GuardShortcut {
     }
     std::uint64_t differences = 0;
     const Tensor* expected = tensors_.data();
-    const Axis* axis = axes_.data();
+    const std::int64_t* previous = nullptr;
     for (const TensorRef& tensor : given) {
       if (tensor.shape.size() != expected->rank || tensor.name.size() != expected->name.size() ||
           tensor.dtype != expected->dtype || (tensor.length && !has_right_length(tensor))) {
         return false;
       }
       differences |= name_differences(tensor.name.data(), expected->name);
-      for (const std::int64_t size : tensor.shape) {
+      const std::int64_t* const shape = tensor.shape.data();
+      if (expected->repeats_previous) {
         differences |=
-            static_cast<std::uint64_t>(size ^ ((sizes[axis->size] & axis->mask) | axis->fixed));
-        ++axis;
+            shape_differences(shape, expected->rank, [&](std::size_t i) { return previous[i]; });
+      } else {
+        const Axis* const axes = axes_.data() + expected->first_axis;
+        differences |= shape_differences(shape, expected->rank, [&](std::size_t i) {
+          return (sizes[axes[i].size] & axes[i].mask) | axes[i].fixed;
+        });
       }
+      previous = shape;
       ++expected;
     }
     return differences == 0;
@@ -66,7 +72,10 @@ class GuardShortcut {
   struct Tensor {
     std::string_view name;
     std::size_t rank;
+    std::size_t first_axis;
     DType dtype;
+    /// It has the axes of the tensor before it, as most of a decoder's inputs do.
+    bool repeats_previous;
   };
 
   /// A named axis has a mask of all ones and a `fixed` of 0; a fixed one has a mask of 0.
@@ -74,7 +83,25 @@ class GuardShortcut {
     std::int32_t mask;
     std::uint32_t size;
     std::int64_t fixed;
+
+    bool operator==(const Axis&) const = default;
   };
+
+  /// 0 if each size is the expected one. Everyday ranks take no loop.
+  template <class Expected>
+  [[gnu::always_inline]] static std::uint64_t shape_differences(const std::int64_t* shape,
+                                                                std::size_t rank,
+                                                                const Expected& expected) {
+    const auto at = [&](std::size_t i) {
+      return static_cast<std::uint64_t>(shape[i] ^ expected(i));
+    };
+    if (rank == 4) return at(0) | at(1) | at(2) | at(3);
+    if (rank == 2) return at(0) | at(1);
+    if (rank == 3) return at(0) | at(1) | at(2);
+    std::uint64_t differences = 0;
+    for (std::size_t i = 0; i < rank; ++i) differences |= at(i);
+    return differences;
+  }
 
   static bool has_right_length(const TensorRef& tensor) {
     std::uint64_t count = 1;
@@ -95,7 +122,9 @@ class GuardShortcut {
     if (name.size() < word) return std::string_view(given, name.size()) == name ? 0 : 1;
     const std::size_t last = name.size() - word;
     std::uint64_t differences = at(0) | at(last);
-    for (std::size_t offset = word; offset < last; offset += word) differences |= at(offset);
+    if (last <= word) return differences;
+    differences |= at(word);
+    for (std::size_t offset = 2 * word; offset < last; offset += word) differences |= at(offset);
     return differences;
   }
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <new>
 #include <thread>
+#include <utility>
 
 #include "dimwise/model.hpp"
 
@@ -162,6 +163,13 @@ TEST(Guard, EnforcesAnAnalysis) {
   EXPECT_EQ(check(guard, decoder_feed(1, 1, 0), sizes),
             "broken-condition: batch = 1 does not run: the model needs batch >= 2");
 
+  for (std::size_t axis = 0; axis < 4; ++axis) {
+    Tensors uneven = decoder_feed(2, 28, 100);
+    ++uneven.back().shape[axis];
+    EXPECT_TRUE(
+        check(guard, uneven, sizes).starts_with(axis % 2 == 0 ? "size-conflict" : "wrong-size"));
+  }
+
   ASSERT_EQ(check(guard, decoder_feed(2, 28, 100), sizes), "ok");
   EXPECT_EQ(guard.output_shape("present.1.key", sizes), (Dims{2, 2, 128, 8}));
   const Tensors stale{{"present.1.key", f32, {2, 2, 100, 8}}};
@@ -176,7 +184,6 @@ TEST(Guard, MissesNothingWhenInputsComeInOrder) {
   const Given a{"a_name_longer_than_two_words", f32, {5, 6}, 30};
   const Given b{"b", i64, {6, 3}};
   const std::vector<std::pair<Tensors, const char*>> rows{
-      {{{"a_name_loNger_than_two_words", f32, {5, 6}}, b}, "unexpected-tensor"},
       {{a, {"c", i64, {6, 3}}}, "unexpected-tensor"},
       {{{a.name, f32, {5}}, b}, "wrong-rank"},
       {{a, {"b", f32, {6, 3}}}, "wrong-dtype"},
@@ -189,6 +196,12 @@ TEST(Guard, MissesNothingWhenInputsComeInOrder) {
       {{a, b}, "ok"},
   };
   Bindings sizes;
+  for (std::string name = a.name; char& letter : name) {
+    const char right = std::exchange(letter, '#');
+    EXPECT_TRUE(check(guard, {{name.c_str(), f32, {5, 6}}, b}, sizes).starts_with("unexpected"))
+        << name;
+    letter = right;
+  }
   for (const auto& [inputs, code] : rows)
     EXPECT_TRUE(check(guard, inputs, sizes).starts_with(code)) << code;
   EXPECT_EQ(outcome(guard.check_outputs(refs({{"out", f32, {7}}}), sizes)),
