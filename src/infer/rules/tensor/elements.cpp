@@ -13,6 +13,21 @@ namespace {
 constexpr std::int64_t max_real_elements = 16;
 
 constexpr std::int64_t max_table_elements = 1024;
+constexpr std::int64_t vast = std::int64_t{1} << 48;
+
+/// Whether a formula can pass the ends of int64 at sizes that fit into memory, as
+/// `n + 9223372036854775807` does.
+bool may_overflow(Expr x) {
+  if (x.is_inline() || !x.known()) return false;
+  const sym::Node node = sym::node_of(x);
+  if (node.kind != sym::Kind::sum) return false;
+  const auto is_vast = [](std::int64_t number) { return number >= vast || number <= -vast; };
+  if (!is_vast(node.number) && std::ranges::none_of(node.coefficients(), is_vast)) return false;
+  const sym::Interval range = sym::bounds(x);
+  if (range.has_low() && range.has_high()) return false;
+  if (std::ranges::any_of(node.coefficients(), is_vast)) return true;
+  return !proves(node.number > 0 ? x - node.number <= 0 : x - node.number >= 0);
+}
 
 Expr stored_real(Expr x, DType type) {
   const Expr nearest = sym::rounded(x, type);
@@ -24,7 +39,11 @@ Expr stored_real(Expr x, DType type) {
 
 }  // namespace
 
-Expr Grid::at(const Dims& index) const { return elements_[offset_of(index, dims_)]; }
+Expr Grid::at(const Dims& index) const {
+  // A node that can never run may ask for any place, if the prover did not see that it cannot.
+  const std::int64_t offset = offset_of(index, dims_);
+  return 0 <= offset && offset < std::ssize(elements_) ? elements_[offset] : Expr::unknown();
+}
 
 std::int64_t offset_of(const Dims& index, const Dims& dims) {
   const std::int64_t* coordinate = index.end() - dims.size();
@@ -95,7 +114,7 @@ sym::Interval limits_of(DType type) {
 }
 
 bool fits(Expr x, DType type) {
-  if (type == DType::int64) return true;
+  if (type == DType::int64) return !may_overflow(x);
   if (!is_integer(type) || !x.known()) return false;
   if (type == DType::uint64) return proves(x >= 0);
   const sym::Interval limits = limits_of(type);
@@ -109,7 +128,7 @@ Expr stored(Expr x, DType type) {
   if (type == DType::boolean || !x.known()) return x;
   if (is_floating(type)) return stored_real(x, type);
   if (fits(x, type)) return x;
-  if (!is_integer(type) || type == DType::uint64) return Expr::unknown();
+  if (!is_integer(type) || dtype_bits(type) == 64) return Expr::unknown();
   const sym::Interval limits = limits_of(type);
   return floor_mod(x - limits.low, limits.high - limits.low + 1) + limits.low;
 }

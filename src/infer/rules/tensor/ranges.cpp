@@ -160,9 +160,9 @@ ElementRange hull(const ElementRange& a, const ElementRange& b, bool both_occur)
 }
 
 ElementRange stored(const ElementRange& range, DType type) {
-  if (type == DType::int64 || type == DType::boolean) return range;
+  if (type == DType::boolean) return range;
   if (fits(range.low, type) && fits(range.high, type)) return range;
-  if (!is_bounded(range) || !is_integer(type) || type == DType::uint64) return {};
+  if (!is_bounded(range) || !is_integer(type) || dtype_bits(type) == 64) return {};
   if (is_uniform(range)) return uniform(stored(range.low, type));
   const sym::Interval limits = limits_of(type);
   if (limits.low == 0 && proves(range.low >= 0)) {
@@ -218,8 +218,14 @@ ElementRange range_product(const RangePair& pair) {
 
 ElementRange range_quotient(const RangePair& pair) {
   const auto& [a, b, all_meet] = pair;
-  if (!is_uniform(b) || !proves(b.low >= 1)) return {};
-  return {trunc_div(a.low, b.low), trunc_div(a.high, b.low), a.attained, {}};
+  if (b.low.is(1) && b.high.is(1)) return a;
+  if (!proves(b.low >= 1)) {
+    const ElementRange opposite = negated(b);
+    if (!proves(opposite.low >= 1)) return {};
+    return negated(range_quotient({a, opposite, all_meet}));
+  }
+  if (!is_uniform(b) && !proves(a.low >= 0)) return {};
+  return {trunc_div(a.low, b.high), trunc_div(a.high, b.low), pair.attained(), {}};
 }
 
 ElementRange range_remainder(const RangePair& pair) {

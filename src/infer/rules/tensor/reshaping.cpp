@@ -92,11 +92,6 @@ Expr inferred_size(Site& site, const Shape& input, const Shape& others, Cond whe
   // Newer kernels leave the zeros on both sides out of the count.
   site.require(implies(when && !filled, !is_filled(input)), keeps_count);
   site.caution(implies(when, filled), "needs the sizes beside -1 not to be 0 in ONNX Runtime 1.24");
-  const Ratio ratio(input, others);
-  if (ratio.denominator().is_constant() && !ratio.denominator().is(0) &&
-      ratio.numerator().is_constant() && !ratio.numerator().is(0)) {
-    return missing_size(site, input, others, when);
-  }
   const Expr when_empty =
       missing_size(site, without_zeros(input), without_zeros(others), when && !filled);
   if (filled.is_false()) return when_empty;

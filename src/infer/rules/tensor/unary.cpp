@@ -90,7 +90,8 @@ void convert(Site& site, DType to) {
   }
   if (from == DType::uint64 && (!is_bounded(range) || may_be_vast(range.high, from))) return;
   result.range = from == DType::boolean && !is_bounded(range) ? within(0, 1) : stored(range, to);
-  if (is_bounded(result.range)) result.extras = site.input(0).extras;
+  const bool is_intact = result.range.low.is(range.low) && result.range.high.is(range.high);
+  if (to == DType::int64 || is_intact) result.extras = site.input(0).extras;
 }
 
 DType target_type(Site& site) {
