@@ -25,6 +25,10 @@ target_include_directories(dimwise_core INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(dimwise_core INTERFACE cxx_std_20)
 
+add_library(dimwise_contract INTERFACE)
+add_library(dimwise::contract ALIAS dimwise_contract)
+target_link_libraries(dimwise_contract INTERFACE dimwise::core)
+
 # What our own sources need and our users do not.
 add_library(dimwise_internal INTERFACE)
 target_include_directories(dimwise_internal INTERFACE ${PROJECT_SOURCE_DIR}/src)

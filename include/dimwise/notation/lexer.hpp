@@ -15,7 +15,7 @@ inline constexpr std::size_t max_key_length = 9;
 
 struct Spelling {
   consteval Spelling(const char* text) {
-    for (; *text != '\0'; ++text) key = key << 7U | static_cast<Key>(*text);
+    for (; *text != '\0'; ++text) key = key << 7U | static_cast<unsigned char>(*text);
   }
 
   Key key = 0;
@@ -94,7 +94,7 @@ constexpr Key key_of(std::string_view word) {
   Key key = 0;
   for (const char c : word) {
     if (static_cast<unsigned char>(c) >= 0x80) return 0;
-    key = key << 7U | static_cast<Key>(c);
+    key = key << 7U | static_cast<unsigned char>(c);
   }
   return word.size() <= max_key_length ? key : 0;
 }
@@ -133,7 +133,7 @@ class Lexer {
       next_.kind = TokenKind::end;
     } else if ((c >= 'a' && c <= 'z') || is_letter(static_cast<unsigned char>(c)) || (c & 0x80)) {
       next_.kind = scan_word();
-    } else if ((c >= '0' && c <= '9') || (c == '.' && is_digit(at(start + 1)))) {
+    } else if ((c >= '0' && c <= '9') || (c == '.' && is_digit_at(start + 1))) {
       next_.kind = scan_number();
     } else {
       next_.kind = scan_mark(c);
@@ -147,9 +147,12 @@ class Lexer {
   [[nodiscard]] constexpr char at(std::size_t offset) const {
     return offset < size_ ? text_[offset] : '\0';
   }
+  [[nodiscard]] constexpr bool is_digit_at(std::size_t offset) const {
+    return at(offset) >= '0' && at(offset) <= '9';
+  }
   [[nodiscard]] constexpr std::string_view rest() const { return {text_ + end_, size_ - end_}; }
   constexpr void skip_digits() {
-    while (is_digit(at(end_))) ++end_;
+    while (is_digit_at(end_)) ++end_;
   }
 
   constexpr TokenKind scan_word() {
@@ -159,7 +162,7 @@ class Lexer {
       const char c = text_[end_];
       if (c & 0x80) return scan_foreign_word(start);
       if ((c < 'a' || c > 'z') && (c < '0' || c > '9') && (c < 'A' || c > 'Z') && c != '_') break;
-      key = key << 7U | static_cast<Key>(c);
+      key = key << 7U | static_cast<unsigned char>(c);
     }
     if (end_ - start <= max_key_length) next_.key = key;
     return TokenKind::name;
@@ -201,9 +204,9 @@ class Lexer {
       default: return TokenKind::invalid;
     }
     if (!is_pair && (c == '.' || c == '!')) return TokenKind::invalid;
-    next_.key = static_cast<Key>(c);
+    next_.key = static_cast<unsigned char>(c);
     if (is_pair) {
-      next_.key = next_.key << 7U | static_cast<Key>(second);
+      next_.key = next_.key << 7U | static_cast<unsigned char>(second);
       ++end_;
     }
     if (c == '.') {
@@ -225,7 +228,7 @@ class Lexer {
     }
     if (at(end_) == 'e' || at(end_) == 'E') {
       const std::size_t digits = end_ + (at(end_ + 1) == '+' || at(end_ + 1) == '-' ? 2 : 1);
-      if (is_digit(at(digits))) {
+      if (is_digit_at(digits)) {
         end_ = digits;
         skip_digits();
       }
