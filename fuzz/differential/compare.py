@@ -9,7 +9,7 @@ import onnx
 from fuzz.differential import graphs
 from fuzz.differential.case import Case, Trial
 from fuzz.oracle.judge import Disagreement, Fault, is_stated, judge
-from fuzz.oracle.report import Dimwise, NoReportError, Report, dim_flags
+from fuzz.oracle.report import Dimwise, HangError, NoReportError, Report, dim_flags
 from fuzz.oracle.runtime import ExposedModel, Run, RuntimeRefusalError
 from fuzz.oracle.sandbox import Sandbox, WorkerLostError
 
@@ -118,6 +118,9 @@ def compare(case: Case, dimwise: Dimwise | None, sandbox: Sandbox) -> Outcome:
     for flags, answered in _questions(case, runs):
         try:
             report = dimwise.shapes(model, flags)
+        except HangError as error:
+            outcome.findings.append(Finding(Disagreement(Fault.HANG, str(error)), "", flags))
+            break
         except NoReportError as error:
             cause = re.sub(r"\d+", "#", str(error))[:80]
             outcome.findings.append(

@@ -11,6 +11,7 @@ from fuzz.differential.case import Case, Trial
 from fuzz.differential.compare import Finding
 from fuzz.differential.value import type_number
 from fuzz.oracle import runtime
+from fuzz.oracle.judge import Fault
 from fuzz.oracle.runtime import Array
 from fuzz.oracle.sandbox import Sandbox, WorkerLostError
 from onnx import helper, numpy_helper
@@ -123,6 +124,8 @@ def shrink(
     case: Case, finding: Finding, examine: Callable[[Case], list[Finding]], sandbox: Sandbox
 ) -> tuple[Case, Finding]:
     """Every candidate has fewer nodes than its parent, so this ends."""
+    if finding.disagreement.fault == Fault.HANG:
+        return case, finding  # Each candidate that still hangs would cost the whole time limit.
     if finding.run is not None:
         case = Case(case.model, [t for t in case.trials if t.sizes == finding.run.sizes])
     seen: set[bytes] = set()

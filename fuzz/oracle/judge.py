@@ -18,7 +18,8 @@ class Fault(StrEnum):
     REFUSED = "refused"  # Sizes that run are refused.
     MISSED = "missed"  # A complete report accepts sizes that fail.
     MALFORMED = "malformed"  # The report breaks its own format.
-    NO_REPORT = "no report"  # dimwise crashed or hung.
+    NO_REPORT = "no report"  # dimwise crashed, or refused the file.
+    HANG = "hang"  # dimwise did not answer in time.
 
 
 @dataclass(frozen=True)

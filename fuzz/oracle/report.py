@@ -18,6 +18,10 @@ class NoReportError(Exception):
     """dimwise crashed, hung, or refused the file or the flags."""
 
 
+class HangError(NoReportError):
+    """dimwise did not answer in time."""
+
+
 class Report:
     """What `dimwise shapes --json` printed."""
 
@@ -50,7 +54,7 @@ def dim_flags(sizes: Mapping[str, int | str] | Sizes) -> list[str]:
 @dataclass(frozen=True)
 class Dimwise:
     program: Path
-    seconds: float = 60
+    seconds: float = 20
 
     def shapes(self, model: Path | bytes, flags: Iterable[str] = ()) -> Report:
         source, piped = ("-", model) if isinstance(model, bytes) else (str(model), b"")
@@ -60,7 +64,7 @@ class Dimwise:
                 command, input=piped, capture_output=True, timeout=self.seconds, check=False
             )
         except subprocess.TimeoutExpired as error:
-            raise NoReportError(f"no answer in {self.seconds} s") from error
+            raise HangError(f"no answer in {self.seconds} s") from error
         if done.returncode not in (0, 1):
             said = (done.stderr or done.stdout).decode(errors="replace")
             raise NoReportError(f"exit {done.returncode}: {' '.join(said.split())[:600]}")
