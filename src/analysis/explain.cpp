@@ -183,10 +183,9 @@ class Explainer {
         tasks.push_back({at, true});
         ++changes;
       }
-      const auto sources = same != nullptr ? std::vector{*same} : ingredients(at.size, read);
-      for (auto source = sources.rbegin(); source != sources.rend(); ++source) {
-        tasks.push_back({*source});
-      }
+      auto sources = same != nullptr ? std::vector{*same} : ingredients(at.size, read);
+      std::ranges::reverse(sources);
+      for (const Occurrence& source : sources) tasks.push_back({source});
     }
     return steps;
   }

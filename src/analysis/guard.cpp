@@ -217,13 +217,14 @@ class GuardCheck {
     return fault(GuardCode::wrong_length, index,
                  fmt::format("is {}, which is {} elements, but its data holds {}",
                              shape_text(given.shape), *count, *given.length),
-                 *count, static_cast<std::int64_t>(*given.length));
+                 count, static_cast<std::int64_t>(*given.length));
   }
 
   Fault match_axis(std::uint32_t index, std::size_t position, std::int64_t size) {
     const GuardPlan::Tensor& tensor = plan_->tensors[index];
     const Axis axis = tensor.has_rank ? tensor.axes[position] : Axis{};
-    const auto refuse = [&](GuardCode code, std::optional<std::int64_t> expected, auto... rest) {
+    const auto refuse = [&](GuardCode code, std::optional<std::int64_t> expected,
+                            const auto&... rest) {
       return axis_fault(code, {index, static_cast<std::uint32_t>(position)}, expected, size,
                         rest...);
     };

@@ -51,7 +51,7 @@ class GuardShortcut {
           tensor.dtype != expected->dtype || (tensor.length && !has_right_length(tensor))) {
         return false;
       }
-      differences |= name_differences(tensor.name.data(), expected->name);
+      differences |= name_differences(tensor.name, expected->name);
       const std::int64_t* const shape = tensor.shape.data();
       if (expected->repeats_previous) {
         differences |=
@@ -110,16 +110,16 @@ class GuardShortcut {
   }
 
   /// 0 for equal names of equal length. For names this short, a call of memcmp costs more.
-  static std::uint64_t name_differences(const char* given, std::string_view name) {
+  static std::uint64_t name_differences(std::string_view given, std::string_view name) {
     constexpr std::size_t word = sizeof(std::uint64_t);
     const auto at = [&](std::size_t offset) {
       std::uint64_t a = 0;
       std::uint64_t b = 0;
-      std::memcpy(&a, given + offset, word);
+      std::memcpy(&a, given.data() + offset, word);
       std::memcpy(&b, name.data() + offset, word);
       return a ^ b;
     };
-    if (name.size() < word) return std::string_view(given, name.size()) == name ? 0 : 1;
+    if (name.size() < word) return given == name ? 0 : 1;
     const std::size_t last = name.size() - word;
     std::uint64_t differences = at(0) | at(last);
     if (last <= word) return differences;
