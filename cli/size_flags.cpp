@@ -50,8 +50,9 @@ class Flag {
   [[nodiscard]] std::int64_t size(std::string_view digits) const {
     digits = trimmed(digits);
     std::int64_t size = 0;
-    const char* const end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, size);
+    const char* const first = digits.data();
+    const char* const end = first + digits.size();
+    const auto [stop, error] = std::from_chars(first, end, size);
     if (error == std::errc::result_out_of_range) fail(fmt::format("{} is too large", digits));
     if (error != std::errc() || stop != end || size < 0) {
       fail(fmt::format("'{}' is not a size", digits));
