@@ -58,8 +58,12 @@ Arguments parse_arguments(int argc, const char* const* argv) {
                   "Also list values inside If, Loop, Scan and functions");
   CLI::App& explain = add_command(app, "explain", "Trace a value's shape, or show a node's demands",
                                   arguments.options, flags);
+  CLI::App& header =
+      add_command(app, "header", "Write the signature as a C++ contract", arguments.options, flags);
+  header.add_option("-o,--output", arguments.output, "The header to write")->required();
+  header.add_option("--namespace", arguments.name_space, "By default, OUT.hpp has OUT_shapes");
   std::string model;
-  for (CLI::App* command : {&shapes, &explain}) {
+  for (CLI::App* command : {&shapes, &explain, &header}) {
     command->add_option("MODEL", model, "An ONNX file, or - for standard input")->required();
   }
   explain.add_option("NAME", arguments.name, "A value or a node")->required();
@@ -71,8 +75,8 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     return arguments;
   } catch (const CLI::ParseError& error) {
     if (app.get_subcommands().empty() && argc > 1 && argv[1][0] != '-') {
-      throw Error("usage",
-                  std::string("'") + argv[1] + "' is not a command: use check, shapes or explain");
+      throw Error("usage", std::string("'") + argv[1] +
+                               "' is not a command: use check, shapes, explain or header");
     }
     throw Error("usage", error.what());
   }
@@ -85,6 +89,9 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     arguments.command = shapes.parsed() ? Command::shapes : Command::explain;
     arguments.models = {model};
     arguments.options.list_bodies |= explain.parsed();
+  } else if (header.parsed()) {
+    arguments.command = Command::header;
+    arguments.models = {model};
   } else {
     throw Error("usage", "a command is needed, as in: dimwise check model.onnx");
   }

@@ -9,7 +9,7 @@
 
 namespace dimwise::cli {
 
-enum class Command : std::uint8_t { help, version, check, shapes, explain };
+enum class Command : std::uint8_t { help, version, check, shapes, explain, header };
 
 /// The flags that say what to analyse, as they were typed.
 struct SizeFlags {
@@ -23,6 +23,8 @@ struct Arguments {
   std::string help;
   std::vector<std::string> models;
   std::string name;  ///< what to explain
+  std::string output;
+  std::string name_space;  ///< of a header
   AnalysisOptions options;
 };
 

@@ -12,6 +12,7 @@
 
 #include "arguments.hpp"
 #include "dimwise/model.hpp"
+#include "header.hpp"
 
 namespace dimwise::cli {
 namespace {
@@ -90,7 +91,9 @@ class Program {
 
   ExitCode report(std::ostream& out, const std::string& path, const std::string& label) {
     const Analysis& analysis = latest_.emplace(analyze(path, arguments_.options));
-    const bool is_check = arguments_.command == Command::check;
+    const bool is_header = arguments_.command == Command::header;
+    if (is_header && analysis.ok()) save_header(analysis, arguments_);
+    const bool is_check = is_header || arguments_.command == Command::check;
     const RenderOptions options{is_check ? Listing::signature : Listing::all_values,
                                 wants_colour(STDOUT_FILENO), label};
     if (arguments_.command == Command::explain) {

@@ -3,7 +3,7 @@
 file(GLOB test_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true tests/*)
 foreach(folder IN LISTS test_folders)
   dimwise_sources(sources ${folder})
-  if(NOT sources)
+  if(NOT sources OR folder MATCHES "/adapters$")
     continue()
   endif()
   cmake_path(GET folder FILENAME part)
@@ -14,7 +14,7 @@ foreach(folder IN LISTS test_folders)
     target_link_libraries(${part}_tests PRIVATE dimwise_symbolic)
   elseif(part STREQUAL "kernels")
     target_link_libraries(${part}_tests PRIVATE dimwise_kernels hwy::hwy)
-  elseif(NOT part MATCHES "^(core|notation)$")
+  elseif(NOT part MATCHES "^(core|notation|contract)$")
     target_link_libraries(${part}_tests PRIVATE dimwise::model)
   endif()
   # Optimising a test takes longer than it saves, except for the algebra's random formulas.
@@ -24,3 +24,5 @@ foreach(folder IN LISTS test_folders)
   add_test(NAME ${part} COMMAND ${part}_tests --gtest_brief=1
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+include(cmake/Adapters.cmake)

@@ -1,3 +1,10 @@
+add_executable(swin_windows swin_windows.cpp)
+target_compile_options(swin_windows PRIVATE ${dimwise_warnings})
+target_link_libraries(swin_windows PRIVATE dimwise::contract)
+add_test(NAME swin_windows COMMAND swin_windows)
+set_tests_properties(swin_windows PROPERTIES PASS_REGULAR_EXPRESSION
+  "^8 windows; the second starts at pixel 7\n[^\n]*axis 2 is 15, but no whole w makes")
+
 # Built only where ONNX Runtime's C++ package is installed: name its prefix in onnxruntime_ROOT.
 find_package(onnxruntime CONFIG QUIET)
 if(NOT onnxruntime_FOUND)

@@ -8,6 +8,7 @@
 #include "dimwise/graph_builder.hpp"
 #include "dimwise/model/analysis.hpp"
 #include "dimwise/model/guard.hpp"
+#include "dimwise/model/header.hpp"
 #include "dimwise/model/options.hpp"
 #include "dimwise/model/render.hpp"
 #include "dimwise/model/results.hpp"

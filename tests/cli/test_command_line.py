@@ -291,7 +291,11 @@ def test_several_models_give_one_object_and_the_worst_status():
     ("words", "code", "message"),
     [
         ([], "usage", "a command is needed, as in: dimwise check model.onnx"),
-        (["chekc", UNET], "usage", "'chekc' is not a command: use check, shapes or explain"),
+        (
+            ["chekc", UNET],
+            "usage",
+            "'chekc' is not a command: use check, shapes, explain or header",
+        ),
         (["check"], "usage", "MODEL is required"),
         (["check", UNET, "--dim", "batch"], "usage", "--dim batch: it should look like"),
         (["check", UNET, "--dim", "batch=-1"], "usage", "--dim batch=-1: '-1' is not a size"),

@@ -17,13 +17,13 @@ struct TensorAdapter<T> {
 #if ORT_API_VERSION >= 24
   static std::span<const std::int64_t> shape(const T& value) {
     ONNXTensorElementDataType type{};
-    typename T::Shape sizes{};
+    Ort::detail::Shape sizes{};
     value.GetTensorElementTypeAndShapeDataReference(type, sizes);
     return {sizes.shape, sizes.shape_len};
   }
   static DType dtype(const T& value) {
     ONNXTensorElementDataType type{};
-    typename T::Shape sizes{};
+    Ort::detail::Shape sizes{};
     value.GetTensorElementTypeAndShapeDataReference(type, sizes);
     return dtype_from_onnx(type);
   }

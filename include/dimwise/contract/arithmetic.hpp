@@ -2,6 +2,7 @@
 // dimwise::contract may change in any release.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -24,7 +25,7 @@ enum class Fault : std::uint8_t {
 
 DIMWISE_INLINE constexpr Fault unless(bool holds, Fault fault) { return holds ? Fault::ok : fault; }
 
-constexpr Fault power(std::int64_t base, std::int64_t exponent, std::int64_t& out) {
+DIMWISE_INLINE constexpr Fault power(std::int64_t base, std::int64_t exponent, std::int64_t& out) {
   if (exponent < 0) return Fault::out_of_domain;
   for (out = 1; exponent != 0; exponent /= 2) {
     if (exponent % 2 != 0 && __builtin_mul_overflow(out, base, &out)) return Fault::overflow;
@@ -68,10 +69,15 @@ DIMWISE_INLINE constexpr Fault integer_step(notation::Op op, std::int64_t a, std
 /// The x for which x * factor == product.
 DIMWISE_INLINE constexpr Fault exact_quotient(std::int64_t product, std::int64_t factor,
                                               std::int64_t& out) {
-  if (factor <= 0) [[unlikely]] {
-    if (factor == 0) return product == 0 ? Fault::undetermined : Fault::no_solution;
-    if (product == detail::int64_min) return Fault::overflow;
+  if (factor == 0) return product == 0 ? Fault::undetermined : Fault::no_solution;
+  // Sizes are nearly always small, and a 32-bit division is quicker.
+  if (static_cast<std::uint64_t>(product | factor) >> 32U == 0) [[likely]] {
+    const auto x = static_cast<std::uint32_t>(product);
+    const auto y = static_cast<std::uint32_t>(factor);
+    out = x / y;
+    return unless(x % y == 0, Fault::no_solution);
   }
+  if (factor == -1 && product == detail::int64_min) return Fault::overflow;
   out = product / factor;
   return unless(product % factor == 0, Fault::no_solution);
 }
@@ -81,7 +87,8 @@ struct Outcome {
   Fault fault;
 };
 
-[[gnu::noinline]] constexpr Outcome root_by_bisection(std::int64_t number, std::int64_t degree) {
+/// Inlined, since even a call that is never made would cost its caller registers.
+DIMWISE_INLINE constexpr Outcome root_by_bisection(std::int64_t number, std::int64_t degree) {
   if (degree < 0) return {0, Fault::out_of_domain};
   if (degree == 0) return {0, number == 1 ? Fault::undetermined : Fault::no_solution};
   if (degree == 1) return {number, Fault::ok};
@@ -102,19 +109,29 @@ struct Outcome {
   return {0, Fault::no_solution};
 }
 
+/// Cubing permutes the residues of a prime of the form 3k + 2, so a cube's residue tells its
+/// root's.
+inline constexpr std::uint32_t cube_prime = 251;
+inline constexpr auto cube_roots = [] {
+  std::array<std::uint8_t, cube_prime> roots{};
+  for (std::uint32_t x = 0; x < cube_prime; ++x) {
+    roots[x * x * x % cube_prime] = static_cast<std::uint8_t>(x);
+  }
+  return roots;
+}();
+
 /// The x for which x ** degree == number; of two, the positive one.
 DIMWISE_INLINE constexpr Fault exact_root(std::int64_t number, std::int64_t degree,
                                           std::int64_t& out) {
-  if ((degree == 2 || degree == 3) && number >= 0 && number < std::int64_t{1} << 52) {
-    if (degree == 2 && !std::is_constant_evaluated()) {
-      out = static_cast<std::int64_t>(__builtin_sqrt(static_cast<double>(number)));
-      return unless(out * out == number, Fault::no_solution);
-    }
-    if (degree == 3 && number <= 4096) {
-      // Counting up to 16 is quicker than any call.
-      for (out = 0; out * out * out < number;) ++out;
-      return unless(out * out * out == number, Fault::no_solution);
-    }
+  // A quick guess, which is right for nearly every size that has a root.
+  if (degree == 2 && number >= 0 && number < 1LL << 52 && !std::is_constant_evaluated()) {
+    out = static_cast<std::int64_t>(__builtin_sqrt(static_cast<double>(number)));
+    if (out * out == number) [[likely]]
+      return Fault::ok;
+  } else if (degree == 3) {
+    out = cube_roots[static_cast<std::uint32_t>(number) % cube_prime];
+    if (out * out * out == number) [[likely]]
+      return Fault::ok;
   }
   const Outcome outcome = root_by_bisection(number, degree);
   out = outcome.value;

@@ -74,6 +74,23 @@ struct Inputs {
     (writer.take(rest), ...);
   }
 
+  /// Handing a failed match this copy, made number by number, lets the original stay in registers.
+  [[nodiscard]] DIMWISE_INLINE constexpr Inputs copy() const {
+    return {*this, std::make_index_sequence<TensorCount>(), std::make_index_sequence<SizeCount>(),
+            std::make_index_sequence<RunCount>()};
+  }
+  template <std::size_t... t, std::size_t... s, std::size_t... r>
+  DIMWISE_INLINE constexpr Inputs(const Inputs& from, std::index_sequence<t...> /*tensors*/,
+                                  std::index_sequence<s...> /*sizes*/,
+                                  std::index_sequence<r...> /*runs*/)
+      : sizes{from.sizes[s]...},
+        runs{{from.runs[r].sizes, from.runs[r].count}...},
+        where(from.where) {
+    ((tensors[t].sizes = from.tensors[t].sizes, tensors[t].rank = from.tensors[t].rank,
+      tensors[t].dtype = from.tensors[t].dtype, tensors[t].has_dtype = from.tensors[t].has_dtype),
+     ...);
+  }
+
   ShapeRef tensors[TensorCount];
   std::int64_t sizes[SizeCount + (SizeCount == 0)]{};
   Run runs[RunCount + (RunCount == 0)]{};
@@ -188,20 +205,18 @@ struct Compiled {
   return Explainer::explain({program, memory, interpret(program, memory), bindings, where});
 }
 
-// These take the inputs by value, so that only a match that fails has to put them in memory. A
-// constant expression that reaches the first stops there, with its name in the compiler's message.
-
+/// A constant expression that fails stops here, with this name in the compiler's message.
 template <class Values>
 [[noreturn, gnu::cold, gnu::noinline]] void shape_does_not_match(const Program& program,
                                                                  const Binding* bindings,
-                                                                 Values inputs) {
+                                                                 const Values& inputs) {
   detail::raise(explain(program, {inputs.tensors, inputs.sizes, inputs.runs, nullptr, nullptr},
                         bindings, inputs.where));
 }
 
 template <class Values>
 [[gnu::cold, gnu::noinline]] ShapeError* new_error(const Program& program, const Binding* bindings,
-                                                   Values inputs) {
+                                                   const Values& inputs) {
   return new ShapeError(explain(program,
                                 {inputs.tensors, inputs.sizes, inputs.runs, nullptr, nullptr},
                                 bindings, inputs.where));

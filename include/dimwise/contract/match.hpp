@@ -14,6 +14,29 @@
 namespace dimwise {
 namespace contract {
 
+/// g++ 12 cannot destroy an array of Dims in a constant expression.
+template <std::size_t Count>
+struct RunList {
+  constexpr const Dims& operator[](std::size_t index) const {
+    if constexpr (Count > 1) {
+      if (index > 0) return rest[index - 1];
+    }
+    return first;
+  }
+  constexpr void assign(const Run* runs) {
+    first = Dims(runs->sizes, runs->sizes + runs->count);
+    rest.assign(runs + 1);
+  }
+
+  Dims first;
+  RunList<Count - 1> rest;
+};
+
+template <>
+struct RunList<0> {
+  constexpr void assign(const Run* /*runs*/) {}
+};
+
 template <std::size_t SizeCount, std::size_t RunCount>
 struct Solution {
   constexpr Solution() = default;
@@ -22,18 +45,11 @@ struct Solution {
                                     [[maybe_unused]] const std::int64_t* registers,
                                     [[maybe_unused]] const Run* found)
       : sizes{registers[i]...} {
-    if constexpr (RunCount > 0) {
-      for (std::size_t k = 0; k < RunCount; ++k) {
-        runs[k] = Dims(found[k].sizes, found[k].sizes + found[k].count);
-      }
-    }
+    if constexpr (RunCount > 0) runs.assign(found);
   }
 
-  struct NoRuns {};
-
   std::int64_t sizes[SizeCount + (SizeCount == 0)]{};
-  [[no_unique_address]] std::conditional_t<RunCount == 0, NoRuns, Dims[RunCount + (RunCount == 0)]>
-      runs{};
+  [[no_unique_address]] RunList<RunCount> runs;
 };
 
 template <class Contract, FixedString name>
@@ -171,13 +187,13 @@ struct Matcher {
                                        inputs.tensors, inputs.sizes, inputs.runs, registers, runs);
       constexpr const Binding* bindings = Call::Bound::lists.bindings;
       if constexpr (throws) {
-        if (!holds) shape_does_not_match(Contract::program, bindings, inputs);
+        if (!holds) shape_does_not_match(Contract::program, bindings, inputs.copy());
         return Match<Contract>(registers, runs);
       } else {
         using Outcome = MatchResult<Match<Contract>>;
         if (holds) return Outcome(Match<Contract>(registers, runs));
         if (std::is_constant_evaluated()) return Outcome(nullptr);
-        return Outcome(new_error(Contract::program, bindings, inputs));
+        return Outcome(new_error(Contract::program, bindings, inputs.copy()));
       }
     }
   }
