@@ -49,6 +49,7 @@ target_link_libraries(dimwise_model
   PRIVATE $<BUILD_INTERFACE:dimwise_internal> $<INSTALL_INTERFACE:fmt::fmt>)
 
 include(cmake/Kernels.cmake)
+include(cmake/Einops.cmake)
 
 dimwise_sources(cli_sources cli)
 if(DIMWISE_BUILD_CLI AND cli_sources)

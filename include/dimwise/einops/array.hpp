@@ -1,0 +1,107 @@
+// Strided tensors of a known element type: View, Array and ViewOrCopy.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "dimwise/einops/any_array.hpp"
+
+namespace dimwise {
+
+/// What the three have in common. As with a pointer, a copy shares the elements, and only
+/// `const T` keeps them from being written.
+template <class T>
+class Strided {
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 64,
+                "elements are copied as bytes, into memory that is aligned to 64");
+
+ public:
+  using Element = T;
+
+  [[nodiscard]] T* data() const noexcept { return static_cast<T*>(erased_.data()); }
+  [[nodiscard]] const Dims& shape() const noexcept { return erased_.shape(); }
+  /// In elements.
+  [[nodiscard]] const Dims& strides() const noexcept { return erased_.strides(); }
+  [[nodiscard]] std::size_t rank() const noexcept { return erased_.rank(); }
+  [[nodiscard]] std::int64_t size() const noexcept { return erased_.size(); }
+  [[nodiscard]] bool is_contiguous() const noexcept { return erased_.is_contiguous(); }
+  [[nodiscard]] const AnyArray& erased() const noexcept { return erased_; }
+
+  /// Throws a ShapeError for an index that is out of range. Hot loops use `data()`.
+  template <std::integral... Index>
+  T& operator()(Index... index) const {
+    const std::array<std::int64_t, sizeof...(Index)> place{static_cast<std::int64_t>(index)...};
+    return data()[erased_.offset_of(place)];
+  }
+
+ protected:
+  explicit Strided(AnyArray array) : erased_(std::move(array)) {
+    ein::require_elements(erased_, element_type_for<T>, !std::is_const_v<T>);
+  }
+
+ private:
+  AnyArray erased_;
+};
+
+/// Keeps its elements alive, together with its copies and the results that are views of it.
+template <class T>
+class Array : public Strided<T> {
+ public:
+  Array() : Array(Dims{0}) {}
+  /// Row-major and aligned to 64 bytes. The elements are not initialised.
+  explicit Array(const Dims& shape) : Strided<T>(AnyArray::allocate(element_type_for<T>, shape)) {}
+  explicit Array(std::initializer_list<std::int64_t> shape) : Array(Dims(shape)) {}
+  /// Shares the elements if they have an owner, and copies them if they are borrowed.
+  explicit Array(AnyArray array) : Strided<T>(array.owner() ? std::move(array) : array.clone()) {}
+  template <class U>
+    requires std::same_as<const U, const T>
+  explicit Array(const Strided<U>& other)
+      : Array(std::is_const_v<U> && !std::is_const_v<T> ? other.erased().clone() : other.erased()) {
+  }
+};
+
+/// The result of rearranging borrowed memory: a view of it if the strides allow, or else a copy
+/// that this keeps alive. Treat it as a View of the input, or make an Array of it.
+template <class T>
+class ViewOrCopy : public Strided<T> {
+ public:
+  explicit ViewOrCopy(AnyArray array) : Strided<T>(std::move(array)) {}
+
+  [[nodiscard]] bool is_view() const noexcept { return !this->erased().owner(); }
+};
+
+/// Borrows memory, as std::span does. Throws a ShapeError if the layout is malformed.
+template <class T>
+class View : public Strided<T> {
+ public:
+  View(T* data, const Dims& shape) : View(data, shape, row_major_strides(shape)) {}
+  View(T* data, Dims shape, Dims strides)
+      : Strided<T>(AnyArray(data, element_type_for<T>, std::move(shape), std::move(strides))) {}
+  explicit View(const AnyArray& array) : Strided<T>(array.borrowed()) {}
+  template <class U>
+    requires std::same_as<U, T> || std::same_as<const U, T>
+  View(const Strided<U>& other) : View(other.erased()) {}
+
+  /// These would dangle.
+  template <class U>
+  View(const Array<U>&&) = delete;
+  template <class U>
+  View(const ViewOrCopy<U>&&) = delete;
+};
+
+template <class X>
+concept StridedTensor = std::derived_from<X, Strided<typename X::Element>>;
+
+template <StridedTensor X>
+struct TensorAdapter<X> {
+  static const Dims& shape(const X& tensor) { return tensor.shape(); }
+  static const Dims& strides(const X& tensor) { return tensor.strides(); }
+  static DType dtype(const X& tensor) { return tensor.erased().type().dtype; }
+  static auto* data(const X& tensor) { return tensor.data(); }
+};
+
+}  // namespace dimwise
