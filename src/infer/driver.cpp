@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "infer/branches.hpp"
+#include "infer/containers.hpp"
 #include "infer/formulas.hpp"
 #include "infer/inputs.hpp"
 #include "infer/site.hpp"
@@ -33,6 +34,13 @@ class Scoped {
 
 bool has_alternatives(const Value* value) {
   return value != nullptr && value->extras && !value->extras->alternatives.empty();
+}
+
+// Whether every element is a formula over sizes alone.
+bool is_of_sizes(const Value& value) {
+  return value.has_elements && std::ranges::none_of(value.elements, [](Expr element) {
+           return !element.known() || mentions_data(element);
+         });
 }
 
 std::uint32_t first_gap(std::span<Value* const> inputs) {
@@ -117,10 +125,14 @@ void Driver::evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> o
   const Scoped running(remarks_, &remarks);
   const std::uint32_t version = sym::facts_version();
   run_rule(id, inputs, outputs);
+  const bool reads_contents = std::ranges::any_of(
+      inputs, [](const Value* input) { return input != nullptr && input->from_contents; });
   const auto output_ids = model_.outputs_of(model_.nodes[id]);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (output_ids[i] == graph::none) continue;
     finish_output(id, inputs, output_ids[i], outputs[i]);
+    outputs[i].from_contents =
+        !is_of_sizes(outputs[i]) && (outputs[i].from_contents || reads_contents);
     outputs[i].version = version;
   }
 }
@@ -250,6 +262,13 @@ std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> in
   for (std::size_t i = 0; i < std::min(inputs.size(), body.inputs.size()); ++i) {
     Value& input = result_.values[body.inputs[i]];
     input = inputs[i];
+    // A Loop may hand back a plain value where its body takes an optional.
+    const graph::TypeId declared = model_.values[body.inputs[i]].declared;
+    const bool takes_optional =
+        declared != graph::none && model_.types[declared].kind == TypeKind::optional;
+    if (takes_optional && (input.kind == TypeKind::tensor || input.kind == TypeKind::sequence)) {
+      input = container_of(TypeKind::optional, 1, inputs[i]);
+    }
     input.version = 0;
     if (input.gap == graph::none) {
       ledger_.name_contents(input, model_.values[body.inputs[i]].name, place_of(body.owner));

@@ -66,6 +66,8 @@ class Driver {
 
   [[nodiscard]] const graph::Model& model() const { return model_; }
   [[nodiscard]] Ledger& ledger() { return ledger_; }
+  /// Whether this is within a branch, a loop, or one of several ranks.
+  [[nodiscard]] bool is_guarded() const { return open_attempts_ > 0; }
   [[nodiscard]] Remarks& remarks() { return *remarks_; }
   [[nodiscard]] Place place_of(graph::NodeId node) const {
     return {node, frames_.empty() ? graph::none : frames_.back().call};

@@ -52,6 +52,7 @@ void run(const graph::Model& model, const Options& options, Inference& result) {
   for (const graph::ValueId id : input_ids) {
     inputs.push_back(result.values[id]);
     if (!inputs.back().is_fully_known()) result.complete = false;
+    result.values[id].from_contents = true;
     driver.ledger().name_contents(result.values[id], model.values[id].name, {});
   }
 

@@ -180,7 +180,10 @@ struct DescribedFormatter {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   template <class T>
   auto format(const T& item, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "{}", describe(item));
+    // Not fmt::format_to: g++ and clang 19 give its compiled part different names.
+    auto out = context.out();
+    for (const char letter : describe(item)) *out++ = letter;
+    return out;
   }
 };
 

@@ -92,6 +92,9 @@ struct Value {
   bool has_elements = false;
   /// Its shape is the file's claim, taken because the producer has no rule.
   bool is_declared = false;
+  /// Its elements depend on those of a graph input, so as indices they are the caller's to keep in
+  /// range.
+  bool from_contents = false;
   Shape shape;
   Elements elements;
   ElementRange range;

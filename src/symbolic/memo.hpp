@@ -1,6 +1,7 @@
 // Caches that make repeated layers cheap, and the budget that keeps any one question cheap.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <unordered_set>
@@ -56,6 +57,8 @@ struct Memo {
 
   int depth = 0;
   int steps_left = 0;
+  /// Steps that hard questions may take beyond their own few.
+  int reserve = 1000000;
   int open_cases = 0;
 };
 
@@ -77,24 +80,32 @@ auto memoised(Op op, std::uint32_t a, std::uint32_t b, const Compute& compute) {
 }
 
 /// One step of proving, learning or simplifying. These call each other, and share a budget that
-/// the outermost step renews. Giving up is always sound.
+/// the outermost step renews, in part from a reserve that lasts the whole analysis. So the work
+/// is bounded even if every question is hard. Giving up is always sound.
 class Step {
  public:
   Step() : memo_(Context::active().memo()) {
-    if (memo_.depth++ == 0) memo_.steps_left = budget;
+    if (memo_.depth++ == 0) {
+      borrowed_ = std::min(memo_.reserve, most_borrowed);
+      memo_.steps_left = own_steps + borrowed_;
+    }
     --memo_.steps_left;
   }
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
-  ~Step() { --memo_.depth; }
+  ~Step() {
+    if (--memo_.depth == 0) memo_.reserve -= std::clamp(borrowed_ - memo_.steps_left, 0, borrowed_);
+  }
 
   [[nodiscard]] bool affordable() const { return memo_.steps_left > 0 && memo_.depth < deepest; }
 
  private:
-  static constexpr int budget = 20000;
+  static constexpr int own_steps = 300;
+  static constexpr int most_borrowed = 20000;
   static constexpr int deepest = 120;
 
   Memo& memo_;
+  int borrowed_ = 0;
 };
 
 }  // namespace dimwise::sym

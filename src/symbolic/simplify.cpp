@@ -53,6 +53,8 @@ Expr without_common_factors(Expr operand) {
 }
 
 Cond restate_stored(Cond cond) {
+  const Step step;
+  if (!step.affordable()) return cond;
   const Node node = node_of(cond);
   const Cond restated =
       is_comparison(node.kind)

@@ -165,6 +165,17 @@ TEST(Loop, IsUnrolledIfShortAndIrregular) {
   });
 }
 
+TEST(Driver, IsCompleteOnlyIfLostIndicesAreTheCallers) {
+  check_rows({
+      {"i = Cast<to=int64>(x); y = Gather(t, i)", {"x: [n]", "t: [9, 2]"}, "y: [n, 2]"},
+      {"n = Size(x); r = Range(0, n, 1); f = Cast<to=float32>(r); s = Sin(f);"
+       "i = Cast<to=int64>(s); y = Gather(t, i)",
+       {"x: [n + 70]", "t: [9, 2]"},
+       "y: [n + 70, 2]",
+       unknown("whose range is not known")},
+  });
+}
+
 TEST(Driver, GivesTwinNodesOneSize) {
   check_rows({
       {"p = NonZero(x); q = NonZero(x); a = Size(p); b = Size(q); y = Sub(a, b)", "x: [n]", "y: 0"},

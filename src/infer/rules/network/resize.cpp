@@ -1,6 +1,7 @@
 // Resize and Upsample, whose sizes ONNX Runtime computes in float32.
 #include <algorithm>
 
+#include "infer/driver.hpp"
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
 #include "symbolic/real.hpp"
@@ -210,6 +211,12 @@ void resize(Site& site) {
   const Shape x = resized_input(site, has_sizes ? 3 : 2);
   const Axes axes = resized_axes(site, x.rank());
   const int count = static_cast<int>(axes.size());
+  // The kernel ignores surplus scales. Only the loader objects, and it cannot see into every
+  // branch.
+  if (!has_sizes && site.driver().is_guarded() && site.has_rank(2) &&
+      sym::proves(site.shape(2).count() > count)) {
+    site.give_up("has more scales than axes");
+  }
   check_region(site, x.rank(), count, !has_sizes);
   const std::string_view policy =
       choice(site, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});

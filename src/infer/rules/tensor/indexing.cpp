@@ -83,7 +83,7 @@ void gather(Site& site) {
     }
   }
   const ElementRange indices = range_of(site, 1);
-  require_indices(site, indices, is_filled(picks), table[axis]);
+  require_indices(site, 1, indices, is_filled(picks), table[axis]);
   if (can_look_up(site, result)) gather_from_grid(site, result, axis);
   if (wants_range(result)) result.range = gathered_range(site, indices, axis);
 }
@@ -96,7 +96,7 @@ int require_element_indices(Site& site, const Shape& table, const Shape& indices
     site.require(indices[k] <= table[k],
                  "needs its indices to be no longer than its data on axis {}", k);
   }
-  require_indices(site, range_of(site, 1), is_filled(indices), table[axis]);
+  require_indices(site, 1, range_of(site, 1), is_filled(indices), table[axis]);
   return axis;
 }
 
@@ -129,7 +129,7 @@ int coordinate_count(Site& site, int skipped) {
 void require_coordinates(Site& site, int skipped, int count, Cond checked) {
   int axis = skipped;
   for (const ElementRange& column : columns_of(site, 1, count)) {
-    require_indices(site, column, checked, site.shape(0)[axis++]);
+    require_indices(site, 1, column, checked, site.shape(0)[axis++]);
   }
 }
 
@@ -243,7 +243,7 @@ void tensor_scatter(Site& site) {
   if (!site.has_input(2)) return;
   site.require_shape(2, {cache[0]}, "the list of write indices");
   const Expr last = mode == "linear" ? cache[axis] - update[axis] : Expr::unknown();
-  require_within(site, range_of(site, 2), is_filled(update), 0, last,
+  require_within(site, 2, range_of(site, 2), is_filled(update), 0, last,
                  "needs write indices from 0 up to but not including {}");
 }
 

@@ -249,14 +249,19 @@ ElementRange range_max(const RangePair& pair) {
   return negated(range_min({negated(pair.a), negated(pair.b), pair.all_meet}));
 }
 
-void require_within(Site& site, const ElementRange& range, Cond checked, Expr least, Expr most,
-                    fmt::string_view why) {
+void require_within(Site& site, int input, const ElementRange& range, Cond checked, Expr least,
+                    Expr most, fmt::string_view why) {
+  const auto is_lost = [](Expr bound) { return !bound.known() || mentions_data(bound); };
+  if (!site.input(input).from_contents && (is_lost(range.low) || is_lost(range.high)) &&
+      !refutes(checked)) {
+    site.incomplete("takes indices that the graph computes, and whose range is not known");
+  }
   require_bound(site, range.high <= most, range, checked, most + 1, why);
   require_bound(site, range.low >= least, range, checked, most + 1, why);
 }
 
-void require_indices(Site& site, const ElementRange& indices, Cond checked, Expr size) {
-  require_within(site, indices, checked, -size, size - 1,
+void require_indices(Site& site, int input, const ElementRange& indices, Cond checked, Expr size) {
+  require_within(site, input, indices, checked, -size, size - 1,
                  "needs its indices to lie on an axis of size {}");
   site.require(implies(checked, size >= 1), "needs the axis that it indexes not to be empty");
 }

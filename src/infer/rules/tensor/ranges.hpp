@@ -69,10 +69,10 @@ ElementRange range_max(const RangePair& pair);
 /// Demands, where `checked` holds, that elements lie in `least..most`: as a condition if the range
 /// is attained, else as a caution. Elements that depend on contents are taken to be in order.
 /// `why` may mention `most + 1` as "{}".
-void require_within(Site& site, const ElementRange& range, Cond checked, Expr least, Expr most,
-                    fmt::string_view why);
+void require_within(Site& site, int input, const ElementRange& range, Cond checked, Expr least,
+                    Expr most, fmt::string_view why);
 
 /// Demands, where `checked` holds, that indices lie on an axis of this size.
-void require_indices(Site& site, const ElementRange& indices, Cond checked, Expr size);
+void require_indices(Site& site, int input, const ElementRange& indices, Cond checked, Expr size);
 
 }  // namespace dimwise::infer::tensor
