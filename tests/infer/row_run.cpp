@@ -172,6 +172,7 @@ Run::Run(const Case& tested, const Point& point) {
     graph.node(std::string(source_domain) + '.' + input.name, {}, {input.name});
     options.rules.push_back({source_domain, input.name, [&input, &point](infer::Site& site) {
                                site.output(0) = value_from(input, point);
+                               site.output(0).from_contents = true;
                              }});
   }
   graph.opset(source_domain, 1);

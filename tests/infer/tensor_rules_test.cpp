@@ -335,7 +335,8 @@ TEST(Indexing, MereBoundsAreCautions) {
        cautions("n <= 5")},
       {"r = Range(0, n, 1); k = Less(r, 3); i = Where(k, r, 3); y = Gather(t, i)",
        {"n: n", "t: [4]"},
-       "y: [n]"},
+       "y: [n]",
+       unknown("whose range is not known")},
       {"Gather", {"[4]", "int64[n] within 0..255"}, "[n]", cautions("False")},
   });
 }

@@ -85,7 +85,11 @@ void require_bound(Site& site, Cond holds, const ElementRange& range, Cond check
   } else if (is_bounded(range)) {
     // A formula that is too wide at every size is a poor bound, and says nothing about sizes.
     const bool is_fixed = range.low.is_constant() && range.high.is_constant() && size.is_constant();
-    if (is_fixed || !refutes(holds)) site.caution(implies(checked, holds), why, size);
+    if (is_fixed || !refutes(holds)) {
+      site.caution(implies(checked, holds), why, size);
+    } else {
+      site.incomplete("takes indices whose bounds are too wide to check");
+    }
   }
 }
 

@@ -68,7 +68,7 @@ ElementRange range_max(const RangePair& pair);
 
 /// Demands, where `checked` holds, that elements lie in `least..most`: as a condition if the range
 /// is attained, else as a caution. Elements that depend on contents are taken to be in order.
-/// `why` may mention `most + 1` as "{}".
+/// The range is that of the node's `input`. `why` may mention `most + 1` as "{}".
 void require_within(Site& site, int input, const ElementRange& range, Cond checked, Expr least,
                     Expr most, fmt::string_view why);
 
