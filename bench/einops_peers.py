@@ -120,7 +120,11 @@ def candle_pattern(work: Workload) -> str:
             return f"{work.reduction}({size or name})"
         return f"{name}:{size}" if size else name
 
-    return re.sub(r"\w+", inline, left).replace(f") {work.reduction}(", " ") + "->" + right
+    left = re.sub(r"\w+", inline, left)
+    neighbours = r"\b(sum|mean|min|max|prod)\(([^()]*)\) \1\("
+    while re.search(neighbours, left):
+        left = re.sub(neighbours, r"\1(\2 ", left)
+    return f"{left}->{right}"
 
 
 def build_candle(workloads: list[Workload]) -> Path | None:

@@ -36,5 +36,13 @@ if(NOT DIMWISE_SANITIZE)
   dimwise_adapter_test(onnxruntime onnxruntime_cxx_api.h "onnxruntime;onnxruntime/core/session"
                        onnxruntime)
   dimwise_adapter_test(torch ATen/core/TensorBase.h "" torch_cpu c10)
+  dimwise_adapter_test(torch_einops ATen/core/Tensor.h "" torch_cpu c10)
+  if(TARGET torch_einops_adapter)
+    target_link_libraries(torch_einops_adapter PRIVATE dimwise::einops)
+    # Beside libtorch there may be a second libgomp, and CMake would warn. Either one serves.
+    cmake_path(GET DIMWISE_torch_cpu_LIBRARY PARENT_PATH torch_folder)
+    set_target_properties(torch_einops_adapter PROPERTIES SKIP_BUILD_RPATH ON)
+    target_link_options(torch_einops_adapter PRIVATE LINKER:-rpath,${torch_folder})
+  endif()
 endif()
 file(WRITE ${PROJECT_BINARY_DIR}/skipped-adapters.txt "${skipped_adapters}")

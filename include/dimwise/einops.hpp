@@ -159,7 +159,7 @@ template <Adapted X>
   requires std::same_as<ein::BackendOf<X>, ein::MemoryBackend>
 auto contiguous(X&& x) {
   const AnyArray& array = ein::take(x);
-  return ein::derived<X>(array.is_contiguous() ? array : array.clone());
+  return ein::derived<X>(array.is_contiguous() ? AnyArray(array) : array.clone());
 }
 
 // These return a Result instead of throwing. `attempt` does the same for any other call.

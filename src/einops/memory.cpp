@@ -70,12 +70,12 @@ bool has_distinct_elements(const AnyArray& array) {
 
 }  // namespace
 
-AnyArray::AnyArray(void* data, ElementType type, Dims shape, Dims strides,
+AnyArray::AnyArray(void* data, ElementType type, const Dims& shape, const Dims& strides,
                    std::shared_ptr<const void> owner)
     : data_(data),
       type_(type),
-      shape_(std::move(shape)),
-      strides_(std::move(strides)),
+      shape_(shape),
+      strides_(strides),
       size_(ein::checked_count(shape_)),
       owner_(std::move(owner)) {
   check_type(type);
@@ -105,10 +105,9 @@ AnyArray::AnyArray(void* data, ElementType type, Dims shape, Dims strides,
   }
 }
 
-AnyArray::AnyArray(const void* data, ElementType type, Dims shape, Dims strides,
+AnyArray::AnyArray(const void* data, ElementType type, const Dims& shape, const Dims& strides,
                    std::shared_ptr<const void> owner)
-    : AnyArray(const_cast<void*>(data), type, std::move(shape), std::move(strides),
-               std::move(owner)) {
+    : AnyArray(const_cast<void*>(data), type, shape, strides, std::move(owner)) {
   is_writable_ = false;
 }
 
@@ -164,10 +163,10 @@ AnyArray AnyArray::borrowed() const {
   return view;
 }
 
-AnyArray AnyArray::restrided(int64_t offset, Dims shape, Dims strides) const {
+AnyArray AnyArray::restrided(int64_t offset, const Dims& shape, const Dims& strides) const {
   std::byte* const start =
       static_cast<std::byte*>(data_) + (offset * static_cast<int64_t>(type_.bytes));
-  AnyArray view(start, type_, std::move(shape), std::move(strides), owner_);
+  AnyArray view(start, type_, shape, strides, owner_);
   view.is_writable_ = is_writable_;
   return view;
 }

@@ -68,8 +68,8 @@ void copy_parts(const Mapping& mapping, const AnyArray& out, const AnyArray& in,
 
 AnyArray view_or_copy(const Recipe& recipe, const Mapping& mapping, const AnyArray& in,
                       const Dims& strides) {
-  if (std::optional<Dims> joined = joined_strides(mapping, strides)) {
-    return in.restrided(0, mapping.shape, std::move(*joined));
+  if (const std::optional<Dims> joined = joined_strides(mapping, strides)) {
+    return in.restrided(0, mapping.shape, *joined);
   }
   if (recipe.operation == Operation::view) {
     fail(recipe, "not-a-view",

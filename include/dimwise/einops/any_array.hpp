@@ -31,10 +31,10 @@ class AnyArray {
   AnyArray() = default;
   /// `data` points at index 0 of every axis, and `owner`, if there is one, keeps it alive. Throws a
   /// ShapeError if the layout is malformed or its offsets do not fit 64 bits.
-  AnyArray(void* data, ElementType type, Dims shape, Dims strides,
+  AnyArray(void* data, ElementType type, const Dims& shape, const Dims& strides,
            std::shared_ptr<const void> owner = {});
   /// The same, and never written to.
-  AnyArray(const void* data, ElementType type, Dims shape, Dims strides,
+  AnyArray(const void* data, ElementType type, const Dims& shape, const Dims& strides,
            std::shared_ptr<const void> owner = {});
 
   /// Row-major and aligned to 64 bytes. The elements are not initialised.
@@ -63,7 +63,8 @@ class AnyArray {
   /// The same elements without the owner.
   [[nodiscard]] AnyArray borrowed() const;
   /// Another layout of the same memory, `offset` elements on. It must stay within that memory.
-  [[nodiscard]] AnyArray restrided(std::int64_t offset, Dims shape, Dims strides) const;
+  [[nodiscard]] AnyArray restrided(std::int64_t offset, const Dims& shape,
+                                   const Dims& strides) const;
 
  private:
   void* data_ = nullptr;

@@ -39,7 +39,7 @@ class Strided {
   }
 
  protected:
-  explicit Strided(AnyArray array) : erased_(std::move(array)) {
+  explicit Strided(AnyArray&& array) : erased_(std::move(array)) {
     ein::require_elements(erased_, element_type_for<T>, !std::is_const_v<T>);
   }
 
@@ -69,7 +69,7 @@ class Array : public Strided<T> {
 template <class T>
 class ViewOrCopy : public Strided<T> {
  public:
-  explicit ViewOrCopy(AnyArray array) : Strided<T>(std::move(array)) {}
+  explicit ViewOrCopy(AnyArray&& array) : Strided<T>(std::move(array)) {}
 
   [[nodiscard]] bool is_view() const noexcept { return !this->erased().owner(); }
 };
@@ -79,8 +79,8 @@ template <class T>
 class View : public Strided<T> {
  public:
   View(T* data, const Dims& shape) : View(data, shape, row_major_strides(shape)) {}
-  View(T* data, Dims shape, Dims strides)
-      : Strided<T>(AnyArray(data, element_type_for<T>, std::move(shape), std::move(strides))) {}
+  View(T* data, const Dims& shape, const Dims& strides)
+      : Strided<T>(AnyArray(data, element_type_for<T>, shape, strides)) {}
   explicit View(const AnyArray& array) : Strided<T>(array.borrowed()) {}
   template <class U>
     requires std::same_as<U, T> || std::same_as<const U, T>

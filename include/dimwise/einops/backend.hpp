@@ -156,19 +156,19 @@ concept Expiring = Foreign<X> && !std::is_lvalue_reference_v<X>;
 
 /// A result that may be a view of an input of type `X`, and if `is_view` is certain to be.
 template <class X, bool is_view = false, class Tensor>
-auto derived(Tensor result) {
+auto derived(Tensor&& result) {
   using T = ElementOf<X>;
   using Bare = std::remove_cvref_t<X>;
   if constexpr (Expiring<X>) {
-    return fresh<T>(result.owner() ? std::move(result) : result.clone());
+    return fresh<T>(result.owner() ? std::forward<Tensor>(result) : result.clone());
   } else if constexpr (std::is_void_v<T> || TensorList<X>) {
-    return fresh<T>(std::move(result));
+    return fresh<T>(std::forward<Tensor>(result));
   } else if constexpr (std::same_as<Bare, Array<T>> || std::same_as<Bare, ViewOrCopy<T>>) {
-    return Bare(std::move(result));
+    return Bare(std::forward<Tensor>(result));
   } else if constexpr (is_view) {
     return View<T>(result);
   } else {
-    return ViewOrCopy<T>(std::move(result));
+    return ViewOrCopy<T>(std::forward<Tensor>(result));
   }
 }
 
@@ -215,7 +215,7 @@ auto pack_all(const Recipe& recipe, First& first, Rest&... rest) {
 template <class X>
 auto unpack_all(const Recipe& recipe, X&& tensor, std::span<const Dims> packed_shapes) {
   auto pieces = BackendOf<X>::unpack(recipe, ein::take(tensor), packed_shapes);
-  std::vector<decltype(ein::derived<X, true>(pieces[0]))> results;
+  std::vector<decltype(ein::derived<X, true>(std::move(pieces[0])))> results;
   results.reserve(pieces.size());
   for (auto& piece : pieces) results.push_back(ein::derived<X, true>(std::move(piece)));
   return results;
