@@ -78,9 +78,11 @@ struct TensorAdapter<T> {
   static Dims strides(const T& tensor) {
     const Sizes sizes = shape(tensor);
     if (static_cast<int>(T::Layout) == Eigen::RowMajor) return row_major_strides(sizes);
-    const Dims reversed = row_major_strides(Dims(sizes.rbegin(), sizes.rend()));
-    return {std::make_reverse_iterator(reversed.end()),
-            std::make_reverse_iterator(reversed.begin())};
+    Dims strides(rank, 1);
+    for (std::size_t axis = 1; axis < strides.size(); ++axis) {
+      strides[axis] = strides[axis - 1] * sizes[axis - 1];
+    }
+    return strides;
   }
 };
 

@@ -31,25 +31,25 @@ class Schedule {
 /// `DIMWISE_EVERY_NTH([period,] code)` runs the code on each of the first ten calls, and then at
 /// gaps that double up to the period, 1000 by default. Each call site counts for itself, in each
 /// thread. If the code has a comma outside parentheses and quotes, give the period.
-#define DIMWISE_EVERY_NTH(first, ...)                                          \
-  DIMWISE_PICK_(__VA_OPT__(DIMWISE_AT_PERIOD_, ) DIMWISE_AT_DEFAULT_PERIOD_, ) \
+#define DIMWISE_EVERY_NTH(first, ...)                                                      \
+  DIMWISE_DETAIL_PICK(__VA_OPT__(DIMWISE_DETAIL_PERIOD, ) DIMWISE_DETAIL_DEFAULT_PERIOD, ) \
   (first __VA_OPT__(, ) __VA_ARGS__)
 
-#define DIMWISE_PICK_(first, ...) first
-#define DIMWISE_AT_DEFAULT_PERIOD_(code) \
-  DIMWISE_AT_PERIOD_(::dimwise::contract::Schedule::default_period, code)
+#define DIMWISE_DETAIL_PICK(first, ...) first
+#define DIMWISE_DETAIL_DEFAULT_PERIOD(code) \
+  DIMWISE_DETAIL_PERIOD(::dimwise::contract::Schedule::default_period, code)
 
 #if defined(DIMWISE_NO_PERIODIC_CHECKS)
 // The code is still compiled, so that it cannot go stale and its variables count as used.
-#define DIMWISE_AT_PERIOD_(period, ...) \
-  do {                                  \
-    if (false) {                        \
-      static_cast<void>(period);        \
-      __VA_ARGS__;                      \
-    }                                   \
+#define DIMWISE_DETAIL_PERIOD(period, ...) \
+  do {                                     \
+    if (false) {                           \
+      static_cast<void>(period);           \
+      __VA_ARGS__;                         \
+    }                                      \
   } while (false)
 #else
-#define DIMWISE_AT_PERIOD_(period, ...)                                        \
+#define DIMWISE_DETAIL_PERIOD(period, ...)                                     \
   do {                                                                         \
     static constinit thread_local ::dimwise::contract::Schedule dimwise_calls; \
     if (dimwise_calls.is_due()) [[unlikely]] {                                 \

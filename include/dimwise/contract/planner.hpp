@@ -138,7 +138,8 @@ class Planner : Solver {
     plan.counts.terms = term_count_;
     plan.counts.tensors = pattern_.tensors.size();
     const notation::TensorPattern* const tensors = pattern_.tensors.data();
-    for (Index i = 0; i < plan.counts.tensors; ++i) {
+    const auto tensor_count = static_cast<Index>(plan.counts.tensors);
+    for (Index i = 0; i < tensor_count; ++i) {
       emit(tensors[i].has_run ? Opcode::rank_at_least : Opcode::rank_is, 0, i, 0, tensors[i].rank);
       if (tensors[i].dtypes == 0) continue;
       emit(Opcode::dtype_in, 0, i, 0, static_cast<std::int64_t>(tensors[i].dtypes));
@@ -182,7 +183,7 @@ class Planner : Solver {
 
   /// Axes that are just a name or a number come first. Then nothing is solved that can be read.
   constexpr void read_names(const notation::TensorPattern* tensors) {
-    for (term = 0; term < term_count_; ++term) {
+    for (term = 0; term < static_cast<Index>(term_count_); ++term) {
       const Term& t = terms_[term];
       const Step& step = steps[t.formula];
       if (t.kind == Term::Kind::condition) continue;

@@ -29,12 +29,14 @@ struct Extent {
 /// `Dialect::closing_key` is the word or mark that ends its tensors.
 template <class Dialect>
 class AxisListParser {
- protected:
+  friend Dialect;
+
   constexpr AxisListParser(std::string_view text, Steps& steps)
       : lexer(text), next(lexer.peek()), formulas(lexer, steps) {
     if (text.size() > max_pattern_bytes) formulas.fail("a pattern has at most 32000 bytes", 0);
   }
 
+ protected:
   /// Reads the axes of one tensor, which may be none.
   constexpr void axes() {
     auto& dialect = static_cast<Dialect&>(*this);
@@ -65,6 +67,7 @@ class AxisListParser {
     if (next.kind != TokenKind::end) formulas.fail_at_next(expected);
     if (!formulas.failed()) return {};
     const SyntaxError error = *formulas.error();
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a literal.
     return {error.problem.data(), error.offset};
   }
 
