@@ -35,6 +35,13 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Analysi
                    "Take inputs that have a default as constants");
   command.add_flag("--strict", options.strict,
                    "Fail unless every size in the ranges provably runs");
+  command.add_option("--max-memory")
+      ->description("Fail past this, or find the largest size that fits: 512MiB")
+      ->type_name("BYTES")
+      ->expected(1)
+      ->each([&options](const std::string& text) {
+        options.max_memory = parse_byte_count("--max-memory", text);
+      });
   command.add_flag("--json")->description("Print one JSON object");
   return command;
 }
@@ -49,7 +56,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   const CLI::Option* version = app.add_flag("--version")->description("Print the version");
   app.add_flag("--json")->group("");
 
-  CLI::App& check = add_command(app, "check", "Show the signature and the sizes that run",
+  CLI::App& check = add_command(app, "check", "Show the signature, the sizes that run and the cost",
                                 arguments.options, flags);
   check.add_option("MODEL", arguments.models, "ONNX files, or - for standard input")->required();
   CLI::App& shapes = add_command(app, "shapes", "List the type and shape of every value",

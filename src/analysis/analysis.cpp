@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/cost/limit.hpp"
 #include "analysis/custom_rule.hpp"
 #include "analysis/describer.hpp"
 #include "analysis/explain.hpp"
@@ -54,7 +55,9 @@ std::vector<sym::ProgramSymbol> symbol_sources(const Study& study) {
 State::State(graph::Model model, const AnalysisOptions& options)
     : study_(std::make_shared<const Study>(std::make_shared<const graph::Model>(std::move(model)),
                                            inference_options(options))),
-      verdict_(judge(*study_, options.strict, [this] { return general(); })) {}
+      verdict_(judge(*study_, options.strict, [this] { return general(); })) {
+  if (options.max_memory) hold_to_memory(study_, *options.max_memory, options.strict, verdict_);
+}
 
 Analysis State::analyze(graph::Model model, const AnalysisOptions& options) {
   return Analysis(std::make_shared<const State>(std::move(model), options));

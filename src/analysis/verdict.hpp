@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/study.hpp"
+#include "dimwise/model/cost.hpp"
 #include "dimwise/model/results.hpp"
 
 namespace dimwise::analysis {
@@ -19,6 +20,7 @@ struct Verdict {
   // states the rule.
   std::optional<Nearest> nearest;
   std::shared_ptr<const Study> stated_by;
+  std::optional<MemoryFit> memory_fit;
 };
 
 /// `general` gives the study without the given sizes, and is called only if there are any.

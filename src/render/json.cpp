@@ -1,6 +1,7 @@
 // An analysis as JSON.
 #include "analysis/state.hpp"
 #include "dimwise/model/render.hpp"
+#include "render/cost.hpp"
 #include "render/json_writer.hpp"
 #include "render/report.hpp"
 
@@ -174,12 +175,14 @@ void write_json(std::ostream& out, const Analysis& analysis, const Explanation& 
 }
 
 void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
+  const Cost cost = analysis.cost();
   Report report(analysis, options.listing);
   JsonWriter json(out);
   json.object([&] {
     write_head(json, options, analysis.ok());
     json.key("complete").boolean(analysis.complete());
     write_report(json, report);
+    render::write_cost(json, cost, analysis.memory_fit());
     if (const auto& nearest = analysis::State::of(analysis).verdict().nearest) {
       write_nearest(json, *nearest);
     }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dimwise/model/render.hpp"
+#include "render/cost.hpp"
 #include "render/report.hpp"
 #include "render/table.hpp"
 
@@ -159,7 +160,7 @@ class TextWriter {
   TextWriter(std::ostream& out, const Analysis& analysis, const RenderOptions& options)
       : out_(out), analysis_(analysis), options_(options), report_(analysis, options.listing) {}
 
-  void write() {
+  void write(const std::vector<Section>& cost) {
     const bool is_signature = options_.listing == Listing::signature;
     is_signature ? write_signature() : write_values();
     Rows needs = condition_rows(report_.conditions);
@@ -170,6 +171,7 @@ class TextWriter {
     sections({{"needs", std::move(needs)}, {"caution", condition_rows(report_.cautions)}});
     sections({{"where", where_rows(report_)}});
     sections({{"unknown", causes_.rows(is_signature ? max_listed_causes : report_.values.size())}});
+    sections(cost);
     sections({{"assumes", assumption_rows(report_.describer.assumptions())}});
     out_ << buffer_;
   }
@@ -299,7 +301,9 @@ std::string type_text(const ValueInfo& value) {
 }
 
 void write_text(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
-  TextWriter(out, analysis, options).write();
+  std::vector<Section> cost;
+  if (options.listing == Listing::signature) cost = render::cost_sections(analysis);
+  TextWriter(out, analysis, options).write(cost);
 }
 
 void write_text(std::ostream& out, const Explanation& explanation, const RenderOptions& options) {

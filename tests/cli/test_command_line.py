@@ -77,6 +77,11 @@ def test_check_gives_the_signature_and_the_conditions():
             "outputs  mask   float32 [batch, 2, height, width]",
             "needs    height % 8 == 0  Concat /up.2/Concat needs its inputs to agree on axis 2",
             "         width % 8 == 0   Concat /up.2/Concat needs its inputs to agree on axis 3",
+            "cost     weights  54.1 KiB, 13,854 parameters",
+            "         peak     96*batch*height*width bytes, at Concat /up.2/Concat",
+            "         scratch  108*height*width bytes (an estimate)",
+            "         copies   54.1 KiB of weights (an estimate)",
+            "         MACs     975*batch*height*width",
             "assumes  batch, height, width >= 1",
         ),
         "",
@@ -87,7 +92,7 @@ def test_check_as_json():
     report = run("check", DECODER, "--json", "--dim", "batch=1..8").report
     assert list(report) == [
         *("schema", "ok", "complete", "inputs", "outputs", "symbols", "conditions", "cautions"),
-        *("assumptions", "values", "diagnostics"),
+        *("assumptions", "values", "cost", "diagnostics"),
     ]
     assert list(report["values"]) == report["inputs"] + report["outputs"]
     assert report["values"]["logits"] == {"dtype": "float32", "shape": ["batch", "seq", 100]}

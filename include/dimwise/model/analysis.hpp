@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dimwise/core/error.hpp"
+#include "dimwise/model/cost.hpp"
 #include "dimwise/model/options.hpp"
 #include "dimwise/model/results.hpp"
 #include "dimwise/shape_program.hpp"
@@ -56,6 +57,11 @@ class Analysis {
   [[nodiscard]] Answer runs(const Sizes& sizes) const;
   /// The closest sizes that break no condition and no caution. Empty if these break none.
   [[nodiscard]] Nearest nearest(const Sizes& sizes = {}) const;
+  /// Memory and arithmetic, worked out anew on each call.
+  [[nodiscard]] Cost cost(const Sizes& sizes = {}) const;
+
+  /// Empty unless the options give `max_memory`.
+  [[nodiscard]] std::optional<MemoryFit> memory_fit() const;
 
   /// For a value or a node. Throws an Error ("unknown-name") if there is neither.
   [[nodiscard]] Explanation explain(std::string_view name) const;

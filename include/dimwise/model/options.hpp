@@ -47,6 +47,9 @@ struct AnalysisOptions {
   bool strict = false;
   /// Also list the values inside If, Loop and Scan bodies and inside function calls.
   bool list_bodies = false;
+  /// Report an error unless `Cost::total_bytes` provably stays within this. If one input size has
+  /// no upper end, it is enough that some size fits: `Analysis::memory_fit` gives the largest.
+  std::optional<std::int64_t> max_memory = {};
 };
 
 }  // namespace dimwise

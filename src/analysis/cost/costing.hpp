@@ -1,0 +1,55 @@
+// A study's cost, as formulas and at particular sizes.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "analysis/cost/usage.hpp"
+#include "analysis/search.hpp"
+#include "dimwise/model/cost.hpp"
+
+namespace dimwise::analysis {
+
+/// Each call takes a session of `study()`, so none may be made inside one of another study.
+class Costing {
+ public:
+  explicit Costing(std::shared_ptr<const Study> study);
+
+  /// Not the study that was given, if the values inside functions had to be worked out again.
+  [[nodiscard]] const Study& study() const { return *study_; }
+  [[nodiscard]] const Usage& usage() const { return usage_; }
+
+  /// With `is_brief`, a formula too long to read is left out, though it has no `unknown`.
+  [[nodiscard]] Cost cost(bool is_brief = false) const;
+
+  struct Example {
+    std::string sizes;  ///< "batch = 1, seq = 256"
+    Cost cost;
+  };
+  /// The cost at everyday sizes that break no condition and no caution, if such are found.
+  [[nodiscard]] std::optional<Example> example() const;
+
+  /// Why there is no total at any size.
+  [[nodiscard]] std::optional<UnknownCause> unknown_total() const;
+  /// Weights, peak, scratch and copies, given a number for each amount.
+  [[nodiscard]] std::int64_t total(std::span<const std::int64_t> amounts) const;
+  /// The input sizes that the memory depends on.
+  [[nodiscard]] std::vector<sym::SymbolId> symbols() const;
+  /// What suggested sizes respect: conditions, cautions and assumptions. Needs a session.
+  [[nodiscard]] std::vector<sym::Cond> rules() const;
+
+ private:
+  [[nodiscard]] std::optional<Ranges> everyday_sizes() const;
+
+  std::shared_ptr<const Study> study_;
+  Usage usage_;
+};
+
+/// The formula's value where each of its symbols has one size, or else `too_much`.
+std::int64_t number_at(sym::Expr formula, const Ranges& sizes);
+
+/// "48.2 KiB", rounded to the nearest or else upward.
+std::string bytes_text(std::int64_t bytes, bool rounds_up = false);
+
+}  // namespace dimwise::analysis
