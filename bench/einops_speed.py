@@ -13,6 +13,9 @@ from bench.einops_workload import Workload, read_workloads, with_odd_sizes, with
 PROGRAM = ROOT / "build/release/bench_einops"
 # A rearrangement shorter than this is mostly the cost of the call.
 SMALL_SECONDS = 1e-6
+OURS = ("memcpy", "into", "new")
+
+Columns = dict[str, list[float]]
 
 
 def numbers_from(command: list[str], env: dict[str, str]) -> list[float]:
@@ -34,15 +37,32 @@ def environment(threads: int) -> dict[str, str]:
     }
 
 
-def report(workloads: list[Workload], peers: dict[str, list[float]], env: dict[str, str]) -> int:
+def measure(
+    workloads: list[Workload], options: argparse.Namespace, candle: Path | None, threads: int
+) -> Columns:
+    """The sides take turns and the best round counts, since a shared machine's speed drifts."""
+    env = environment(threads)
+    best: Columns = {}
+    for _ in range(options.rounds):
+        ours = zip(*(our_times(work, env) for work in workloads), strict=True)
+        found = dict(zip(OURS, map(list, ours), strict=True))
+        for library in () if options.alone else ("numpy", "torch"):
+            if times := python_times(getattr(options, library), library, workloads, env):
+                found[library] = times
+        if candle:
+            found["candle"] = numbers_from([str(candle)], env)
+        best = {side: list(map(min, row, best.get(side, row))) for side, row in found.items()}
+    return best
+
+
+def report(workloads: list[Workload], columns: Columns) -> int:
     """Prints a table in microseconds, and returns the number of targets missed."""
-    header = ["workload", "memcpy", "into", "new", *peers, "into/memcpy", "peer/new", "misses"]
+    header = ["workload", *columns, "into/memcpy", "peer/new", "misses"]
     print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
     ratios: dict[str, list[float]] = {}
     missed = 0
     for index, work in enumerate(workloads):
-        memcpy, into, new = our_times(work, env)
-        theirs = [times[index] for times in peers.values()]
+        memcpy, into, new, *theirs = (times[index] for times in columns.values())
         limit = {"reduce": 0.9, "rearrange": 2}.get(work.kind) if memcpy > SMALL_SECONDS else None
         misses = ["memcpy"] if limit and into > limit * memcpy else []
         misses += ["peer"] if theirs and new > min(theirs) else []
@@ -50,7 +70,8 @@ def report(workloads: list[Workload], peers: dict[str, list[float]], env: dict[s
         if limit and work.kind == "rearrange":
             ratios.setdefault(work.name.partition("/")[2] or "given", []).append(into / memcpy)
         cells = [f"{1e6 * t:.{2 if t < 1e-5 else 0}f}" for t in (memcpy, into, new, *theirs)]
-        cells += [f"{into / memcpy:.2f}", f"{min(theirs) / new:.2f}" if theirs else ""]
+        cells.append(f"{into / memcpy:.2f}" if work.kind != "einsum" else "")
+        cells.append(f"{min(theirs) / new:.2f}" if theirs else "")
         print("| " + " | ".join([work.name, *cells, ", ".join(misses)]) + " |", flush=True)
     for sizes, values in ratios.items():
         mean = statistics.geometric_mean(values)
@@ -64,6 +85,7 @@ def main() -> int:
     default = Path(__file__).with_name("einops_workloads.tsv")
     parser.add_argument("workloads", nargs="?", type=Path, default=default)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--numpy", default=sys.executable, help="a Python with NumPy and einops")
     parser.add_argument("--torch", default=sys.executable, help="a Python with PyTorch and einops")
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
@@ -75,17 +97,11 @@ def main() -> int:
     candle = None if options.alone else build_candle(workloads)
     missed = 0
     for threads in options.threads:
-        env = environment(threads)
+        columns = measure(workloads, options, candle, threads)
         print(f"\nthreads: {threads}; times in µs\n")
-        peers = {}
-        for library in () if options.alone else ("numpy", "torch"):
-            if times := python_times(getattr(options, library), library, workloads, env):
-                peers[library] = times
-            else:
-                print(f"skipped {library}: give --{library} a Python that has it and einops")
-        if candle:
-            peers["candle"] = numbers_from([str(candle)], env)
-        missed += report(workloads, peers, env)
+        missed += report(workloads, columns)
+        if absent := [peer for peer in ("numpy", "torch", "candle") if peer not in columns]:
+            print(f"left out: {', '.join(absent)}; see --help")
     subprocess.run([PROGRAM], check=True)
     return 1 if missed else 0
 

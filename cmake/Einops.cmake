@@ -7,6 +7,9 @@ set_target_properties(dimwise_einops PROPERTIES EXPORT_NAME einops)
 target_link_libraries(dimwise_einops
   PUBLIC dimwise::core
   PRIVATE $<BUILD_INTERFACE:dimwise_internal> dimwise_kernels)
+# As for the kernels, g++ 12 needs this to vectorise.
+set_source_files_properties(src/einops/elementwise.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 if(DIMWISE_BUILD_TESTS)
   add_executable(einops_cases EXCLUDE_FROM_ALL tools/einops_cases.cpp)

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "einops/elementwise.hpp"
 #include "einops/equation.hpp"
 #include "einops/memory.hpp"
 
@@ -140,6 +141,17 @@ class Contraction {
     return {sizes_[label], a.strides[label], b.strides[label], out.strides[label]};
   }
 
+  [[nodiscard]] SmallVector<ProductAxis, 8> axes_of(Labels labels, const Tensor& a, const Tensor& b,
+                                                    const Tensor& out) const {
+    SmallVector<ProductAxis, 8> axes;
+    for (const int64_t label : in_order_of(out, labels)) axes.push_back(axis_of(label, a, b, out));
+    return axes;
+  }
+
+  [[nodiscard]] const Tensor& larger(const Tensor& a, const Tensor& b) const {
+    return equation_.volume(a.labels) >= equation_.volume(b.labels) ? a : b;
+  }
+
   [[nodiscard]] Run run_in(const Tensor& tensor, const Dims& order) const {
     return run_of(order, tensor, tensor, tensor);
   }
@@ -154,8 +166,7 @@ class Contraction {
   /// Gives the summed labels as the one axis that they then are.
   ProductAxis prepare(Tensor& a, Tensor& b, Labels kept) const {
     const Labels inner = a.labels & b.labels & ~kept;
-    const bool follows_a = equation_.volume(a.labels) >= equation_.volume(b.labels);
-    const Dims inner_order = in_order_of(follows_a ? a : b, inner);
+    const Dims inner_order = in_order_of(larger(a, b), inner);
     for (const auto& [tensor, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
       const Labels own = tensor->labels & ~other->labels;
       const Dims own_order = in_order_of(*tensor, own);
@@ -171,6 +182,22 @@ class Contraction {
     return run_of(inner_order, a, b, a).axis;
   }
 
+  /// Whether one operand has every label, and either nothing is summed or its finest label is one
+  /// that all three have. The matrices would then be tiny, or read against the grain.
+  [[nodiscard]] bool is_elementwise(const Tensor& a, const Tensor& b, Labels kept) const {
+    const Tensor& whole = larger(a, b);
+    if (whole.labels != (a.labels | b.labels)) return false;
+    if (whole.labels == kept) return true;
+    return (only(in_order_of(whole, whole.labels).back()) & a.labels & b.labels & kept) != 0;
+  }
+
+  void multiply_along(const Tensor& out, const Tensor& a, const Tensor& b,
+                      ProductAxis inner) const {
+    const Run along = run_of(in_order_of(larger(a, b), out.labels), a, b, out);
+    multiply_elementwise(type_.dtype, out.data, a.data, b.data,
+                         axes_of(out.labels & ~along.labels, a, b, out), along.axis, inner);
+  }
+
   /// Unless it insists, it does nothing if `out` lies so that the product would be slow.
   bool try_multiply(const Tensor& out, const Tensor& a, const Tensor& b, ProductAxis inner,
                     bool insists) const {
@@ -184,10 +211,7 @@ class Contraction {
         (!is_contiguous || is_broken(rows, row_labels) || is_broken(columns, column_labels))) {
       return false;
     }
-    SmallVector<ProductAxis, 8> batch;
-    for (const int64_t label : in_order_of(out, out.labels & ~rows.labels & ~columns.labels)) {
-      batch.push_back(axis_of(label, a, b, out));
-    }
+    const auto batch = axes_of(out.labels & ~rows.labels & ~columns.labels, a, b, out);
     kernels::multiply(type_.dtype, out.data, a.data, b.data,
                       {rows.axis, columns.axis, {inner.size, inner.a, inner.b, 0}, batch});
     return true;
@@ -212,11 +236,15 @@ class Contraction {
 
   [[nodiscard]] Tensor product(Tensor a, Tensor b, Labels kept) const {
     const ProductAxis inner = prepare(a, b, kept);
-    return product_of_prepared(a, b, inner, kept);
+    if (!is_elementwise(a, b, kept)) return product_of_prepared(a, b, inner, kept);
+    Tensor out = allocate(in_order_of(larger(a, b), kept));
+    multiply_along(out, a, b, inner);
+    return out;
   }
 
   void multiply_into(const Tensor& out, Tensor a, Tensor b) const {
     const ProductAxis inner = prepare(a, b, out.labels);
+    if (is_elementwise(a, b, out.labels)) return multiply_along(out, a, b, inner);
     if (try_multiply(out, a, b, inner, false)) return;
     sum(out, product_of_prepared(a, b, inner, out.labels));
   }

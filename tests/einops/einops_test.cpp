@@ -191,6 +191,21 @@ TEST(Einsum, SplitsGroupsAndChoosesAnOrder) {
             (Dims{0, 1, 0, 1}));
 }
 
+template <class T>
+void expect_sums_to_wrap() {
+  const T most = std::numeric_limits<T>::max();
+  const Array<T> x = contiguous(repeat<"-> 2 3000">(Array<T>(View(&most, Dims{}))));
+  // In wrapping arithmetic, the square of the largest value is 1, and twice that value is -2.
+  EXPECT_EQ(values(einsum<"i j, i j -> j">(x, x)), std::vector<T>(3000, 2));
+  EXPECT_EQ(values(einsum<"i j -> j">(x)), std::vector<T>(3000, static_cast<T>(-2)));
+}
+
+TEST(Einsum, KeepsTheTypeOfIntegers) {
+  expect_sums_to_wrap<std::int8_t>();
+  expect_sums_to_wrap<std::uint16_t>();
+  expect_sums_to_wrap<std::int64_t>();
+}
+
 TEST(Errors, SayWhatIsWrongWithAShape) {
   const Array<int> x = counting({2, 3});
   EXPECT_EQ(
