@@ -193,7 +193,13 @@ class Contraction {
 
   void multiply_along(const Tensor& out, const Tensor& a, const Tensor& b,
                       ProductAxis inner) const {
-    const Run along = run_of(in_order_of(larger(a, b), out.labels), a, b, out);
+    Dims order = in_order_of(larger(a, b), out.labels);
+    Run along = run_of(order, a, b, out);
+    // A few strided passes take less time than a call for every handful of elements.
+    if (along.axis.size < useful_side / 2) {
+      std::ranges::sort(order, {}, [&](int64_t label) { return sizes_[label]; });
+      along = run_of(order, a, b, out);
+    }
     multiply_elementwise(type_.dtype, out.data, a.data, b.data,
                          axes_of(out.labels & ~along.labels, a, b, out), along.axis, inner);
   }
