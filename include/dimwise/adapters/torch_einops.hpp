@@ -20,7 +20,7 @@ class TorchBackend {
   using Tensor = at::Tensor;
   using List = std::span<const Tensor>;
 
-  static const Tensor& take(const Tensor& tensor) {
+  static Tensor take(const Tensor& tensor) {
     if (!is_tensor(tensor)) MemoryBackend::refuse_unreadable();
     return tensor;
   }
@@ -46,11 +46,13 @@ class TorchBackend {
   static Tensor einsum(const Recipe& recipe, List operands, Bindings given) {
     const EinsumPlan plan = plan_einsum(recipe, shapes_of(operands), given);
     std::vector<Tensor> split;
+    split.reserve(operands.size());
     for (const Dims& shape : plan.operand_shapes) {
       split.push_back(operands[split.size()].reshape(ref(shape)));
     }
-    const auto path = plan.path.empty() ? at::OptionalIntArrayRef() : ref(plan.path);
-    return at::einsum(plan.subscripts, split, path).reshape(ref(plan.shape));
+    const Tensor product = plan.path.empty() ? at::einsum(plan.subscripts, split)
+                                             : at::einsum(plan.subscripts, split, ref(plan.path));
+    return product.reshape(ref(plan.shape));
   }
 
   template <class In>

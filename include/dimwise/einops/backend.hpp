@@ -105,6 +105,7 @@ decltype(auto) take(X& input) {
     static_assert(std::is_lvalue_reference_v<decltype(*std::ranges::begin(input))>,
                   "a list must hold its tensors, not make them as it is read");
     std::vector<typename BackendOf<X>::Tensor> list;
+    if constexpr (requires { std::size(input); }) list.reserve(std::size(input));
     for (auto& item : input) list.push_back(BackendOf<X>::take(item));
     return list;
   } else {
