@@ -105,7 +105,11 @@ HWY_NOINLINE void multiply_panel(D d, const Panel<T>& given, ProductAxis count) 
       multiply_tile<4, Vectors>(d, out + (row * rows.out), a + (row * rows.a), panel);
       row += 4;
     }
-    for (; row < rows.size; ++row) {
+    if (row + 2 <= rows.size) {
+      multiply_tile<2, Vectors>(d, out + (row * rows.out), a + (row * rows.a), panel);
+      row += 2;
+    }
+    if (row < rows.size) {
       multiply_tile<1, Vectors>(d, out + (row * rows.out), a + (row * rows.a), panel);
     }
   }
@@ -179,18 +183,30 @@ void multiply_block(Panel<T> block, ProductAxis columns, ProductAxis count) {
   const hn::ScalableTag<T> d;
   const hn::Full128<T> narrow;
   constexpr int64_t lanes = hn::MaxLanes(d);
-  for (int64_t first = 0; first < columns.size; first += 2 * lanes) {
+  constexpr int64_t few = hn::MaxLanes(narrow);
+  const auto pitch_for = [](int64_t width) {
+    return width > lanes ? 2 * lanes : width > few ? lanes : few;
+  };
+  for (int64_t first = 0; first < columns.size;) {
     Panel<T> panel = block;
+    panel.width = std::min(2 * lanes, columns.size - first);
+    // A part panel must be packed. Computing a few columns twice is cheaper, unless they add up.
+    if (panel.width != pitch_for(panel.width) && !block.adds && columns.b == 1 &&
+        columns.size >= few) {
+      panel.width = pitch_for(panel.width);
+      if (panel.width > columns.size) panel.width = columns.size >= lanes ? lanes : few;
+      first = std::min(first, columns.size - panel.width);
+    }
     panel.out += first;
     panel.b += first * columns.b;
-    panel.width = std::min(2 * lanes, columns.size - first);
     if (panel.width > lanes) {
       multiply_columns<2>(d, panel, columns.b, count);
-    } else if (panel.width > static_cast<int64_t>(hn::MaxLanes(narrow))) {
+    } else if (panel.width > few) {
       multiply_columns<1>(d, panel, columns.b, count);
     } else {
       multiply_columns<1>(narrow, panel, columns.b, count);
     }
+    first += panel.width;
   }
 }
 

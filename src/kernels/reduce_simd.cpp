@@ -72,6 +72,13 @@ void add_run(void* total_address, const void* in, int64_t length, int64_t /*stri
       fourth = combine<Op>(fourth, hn::LoadU(d, next + (3 * lanes)));
     }
     for (; stop - next >= lanes; next += lanes) second = combine<Op>(second, hn::LoadU(d, next));
+    // The last few elements are read as the end of a whole vector.
+    if (stop == end && next != end) {
+      const auto last = hn::LoadU(d, end - lanes);
+      third = combine<Op>(
+          third, is_sum<Op> ? hn::IfThenZeroElse(hn::FirstN(d, lanes - (end - next)), last) : last);
+      next = end;
+    }
     const auto all = combine<Op>(combine<Op>(first, second), combine<Op>(third, fourth));
     if constexpr (is_sum<Op>) {
       total += hn::GetLane(hn::SumOfLanes(d, all));

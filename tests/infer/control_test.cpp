@@ -73,6 +73,17 @@ TEST(If, KeepsRanksApartUntilANodeSettlesThem) {
   });
 }
 
+TEST(If, HidesARankThatOnlyTheLoaderRefuses) {
+  check_rows({
+      {"y = If<then_branch=() => (t) { t = Gemm(x, w) },"
+       "       else_branch=() => (e) { e = Gemm(x, w) }>(c)",
+       {"x: [4]", "w: [4, n]", "c: bool[]"},
+       "y: [1, n]",
+       warns("a matrix of one row")},
+      {"Gemm", {"[4]", "[4, n]"}, fails("rank 2")},
+  });
+}
+
 TEST(Loop, FollowsWhatItCarries) {
   check_rows({
       {"y = Loop<body=(i, c, s) => (d, t) { d = Identity(c); t = Relu(s) }>(m, , x)",

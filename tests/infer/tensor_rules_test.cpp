@@ -379,6 +379,8 @@ TEST(Reductions, FollowElements) {
       {"ReduceSumSquare<noop_with_empty_axes=1>", "{n, 3}", "{n**2, 9}"},
       {"ReduceMax<keepdims=0>", "int64[n] in 0..n - 1", "n - 1"},
       {"ArgMax<keepdims=0>", "{3, n}", "1 if n > 3 else 0"},
+      {"CumSum", {"[n]", "3"}, "[0]", needs("n == 0"), sizes("n=0..")},
+      {"CumSum", {"[n]", "3"}, fails("within rank 1")},
       {"CumSum", {"{a, b, 2}", "0"}, "{a, a + b, a + b + 2}"},
       {"CumProd<exclusive=1, reverse=1>", {"{a, b, 2}", "0"}, "{2*b, 2, 1}"},
       {"CumSum", {"int64[b, n] in 1..1", "1"}, "int64[b, n] in 1..n"},

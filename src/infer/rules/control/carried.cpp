@@ -27,11 +27,11 @@ Value shape_only(const Value& value) {
 
 Carried::Carried(Site& site, Value initial) : site_(&site) {
   load_elements(site.model(), initial, max_tracked_elements);
-  start_from(std::move(initial));
+  start_from(initial);
 }
 
 // The slots are a container's length, or a tensor's sizes and then its elements.
-void Carried::start_from(Value initial) {
+void Carried::start_from(const Value& initial) {
   slots_.clear();
   if (is_container(initial)) {
     slots_.push_back({.first = length_of(initial), .second = {}});

@@ -35,7 +35,7 @@ class Carried {
     bool is_size = true;
   };
 
-  void start_from(Value initial);
+  void start_from(const Value& initial);
   [[nodiscard]] static Expr formula(const Slot& slot, Expr pass);
   static bool confirm_slot(Slot& slot, Expr given, Expr made, Expr counter,
                            sym::SymbolId first_local);

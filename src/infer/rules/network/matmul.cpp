@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "infer/driver.hpp"
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
 
@@ -57,8 +58,18 @@ Shape transposed_if(bool is_transposed, Shape shape) {
   return shape;
 }
 
+Shape left_matrix(Site& site) {
+  if (site.opset() >= 29) return site.shape(0);
+  // The kernel takes a vector as one row. Only the loader objects, and it cannot see every rank.
+  if (site.driver().is_guarded() && site.has_rank(0) && site.shape(0).rank() == 1) {
+    site.differs_from_specification(true, "takes a vector as a matrix of one row");
+    return {1, site.shape(0)[0]};
+  }
+  return site.shape(0, 2);
+}
+
 Shape gemm_shape(Site& site, int right, int bias) {
-  const Shape a = site.opset() >= 29 ? site.shape(0) : site.shape(0, 2);
+  const Shape a = left_matrix(site);
   Shape result = matmul_shape(site, transposed_if(site.flag("transA"), a),
                               transposed_if(site.flag("transB"), site.shape(right, 2)));
   if (site.has_rank(bias)) site.require_broadcast_to(site.shape(bias), result, "the bias");

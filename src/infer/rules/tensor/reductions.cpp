@@ -203,7 +203,13 @@ void accumulate(Site& site, Fold fold) {
   Value& result = site.set_output(0, site.shape(0, 1, any_rank));
   const auto given = site.scalar(1).value();
   if (!given) return site.incomplete("takes its axis from a run-time input");
-  const int axis = site.wrap_axis(*given, result.shape.rank());
+  const int rank = result.shape.rank();
+  if (*given < -rank || *given >= rank) {
+    // The kernel returns an empty tensor before it looks at the axis.
+    site.require(result.shape.count() == 0, "needs axis {} to lie within rank {}", *given, rank);
+    return;
+  }
+  const int axis = site.wrap_axis(*given, rank);
   if (is_integer(result.dtype) && is_tracked(result) && is_readable(site, 0)) {
     accumulate_elements(site, result, fold, axis);
   }
