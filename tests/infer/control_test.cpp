@@ -75,12 +75,12 @@ TEST(If, KeepsRanksApartUntilANodeSettlesThem) {
 
 TEST(If, HidesARankThatOnlyTheLoaderRefuses) {
   check_rows({
-      {"y = If<then_branch=() => (t) { t = Gemm(x, w) },"
-       "       else_branch=() => (e) { e = Gemm(x, w) }>(c)",
+      {"y = If<then_branch=() => (t) { t = Gemm@13(x, w) },"
+       "       else_branch=() => (e) { e = Gemm@13(x, w) }>(c)",
        {"x: [4]", "w: [4, n]", "c: bool[]"},
        "y: [1, n]",
        warns("a matrix of one row")},
-      {"Gemm", {"[4]", "[4, n]"}, fails("rank 2")},
+      {"Gemm@13", {"[4]", "[4, n]"}, fails("rank 2")},
   });
 }
 
@@ -178,6 +178,8 @@ TEST(Loop, IsUnrolledIfShortAndIrregular) {
 
 TEST(Driver, IsCompleteOnlyIfLostIndicesAreTheCallers) {
   check_rows({
+      {"n = Size(x); h = Cast<to=float16>(n); d = Cast<to=int64>(h); y = Div(7, d)",
+       "x: [n + 70000]", "y: []", unknown("integers that may be 0")},
       {"i = Cast<to=int64>(x); y = Gather(t, i)", {"x: [n]", "t: [9, 2]"}, "y: [n, 2]"},
       {"n = Size(x); r = Range(0, n, 1); f = Cast<to=float32>(r); s = Sin(f);"
        "i = Cast<to=int64>(s); y = Gather(t, i)",

@@ -2,6 +2,7 @@
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
 #include "infer/rules/network/window.hpp"
+#include "symbolic/real.hpp"
 
 namespace dimwise::infer::network {
 namespace {
@@ -115,6 +116,23 @@ void pool(Site& site) {
   if (site.has_output(1)) site.set_output(1, DType::int64, result);
 }
 
+// Over a whole image, the kernel multiplies each sum by x_scale/(y_scale*count), and refuses a
+// factor outside [2^-32, 256).
+void check_average_scales(Site& site, Expr count) {
+  const auto scale = [&](int i) {
+    return site.has_elements(i) && site.elements(i).size() == 1
+               ? sym::real_value(site.elements(i)[0])
+               : std::nullopt;
+  };
+  if (!scale(1) || !scale(3)) return site.incomplete("takes its scales from run-time inputs");
+  const double ratio = *scale(1) / *scale(3);
+  constexpr std::string_view why = "needs its scales to suit the size of the image";
+  if (!(ratio > 0 && ratio < 0x1p40)) return site.caution(false, why);
+  if (ratio >= 256) site.caution(count > static_cast<std::int64_t>(ratio / 256), why);
+  // For a larger ratio the limit lies beyond what an image can hold.
+  if (ratio < 0x1p-4) site.caution(count <= static_cast<std::int64_t>(ratio * 0x1p32), why);
+}
+
 void qlinear_average_pool(Site& site) {
   require_per_tensor(site, {1, 2, 3, 4});
   const bool is_last = site.flag("channels_last");
@@ -124,6 +142,8 @@ void qlinear_average_pool(Site& site) {
     site.require_for_kernel(is_filled || result[0] == 0, "needs an input as long as its kernel");
     site.caution(is_filled, "needs an input as long as its kernel, even in an empty batch");
   }
+  const auto kernel = site.integers("kernel_shape");
+  check_average_scales(site, Shape(kernel.begin(), kernel.end()).count());
   site.set_output(0, site.dtype(0), result);
 }
 
@@ -148,6 +168,7 @@ void qlinear_global_average_pool(Site& site) {
   if (is_last) x = channels_first(x);
   site.require_for_kernel(x.slice(2, x.rank()).count() >= 1,
                           "needs spatial axes that are not empty");
+  check_average_scales(site, x.slice(2, x.rank()).count());
   site.set_output(0, is_last ? channels_last(one_per_channel(x)) : one_per_channel(x));
 }
 

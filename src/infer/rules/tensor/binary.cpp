@@ -95,8 +95,15 @@ constexpr Operation multiplication{sym::operator*, sym::real_mul, range_product}
 constexpr Operation minimum{sym::min, sym::real_min, range_min};
 constexpr Operation maximum{sym::max, sym::real_max, range_max};
 
+// A zero among the contents of an input is the caller's to avoid; one that the graph computes is
+// not.
+void leave_divisor_open(Site& site) {
+  if (!site.input(1).from_contents) site.incomplete("divides by integers that may be 0");
+}
+
 void require_nonzero(Site& site, Cond nonzero) {
-  if (nonzero.is_true() || !nonzero.known() || mentions_data(sym::as_operand(nonzero))) return;
+  if (proves(nonzero)) return;
+  if (!nonzero.known() || mentions_data(sym::as_operand(nonzero))) return leave_divisor_open(site);
   site.require(implies(is_filled(site.shape(0)), nonzero), "needs a divisor other than 0");
   site.caution(nonzero, "needs a divisor other than 0 even for no elements in ONNX Runtime 1.32");
 }
@@ -108,10 +115,14 @@ void require_divisors(Site& site) {
     return;
   }
   const ElementRange range = range_of(site, 1);
-  if (!range.attained) return;
+  if (proves(range.low > 0) || proves(range.high < 0)) return;
+  if (!range.attained) return leave_divisor_open(site);
   const Cond avoids_zero = range.step.is(1) || range.step.is(-1)
                                ? range.low > 0 || range.high < 0
                                : range.low != 0 && range.high != 0;
+  if (!range.step.is(1) && !range.step.is(-1) && !proves(range.low >= 0) &&
+      !proves(range.high <= 0))
+    leave_divisor_open(site);
   require_nonzero(site, implies(is_filled(site.shape(1)), avoids_zero));
 }
 
