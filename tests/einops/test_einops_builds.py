@@ -23,7 +23,7 @@ MISTAKES = [
     ('rearrange<"a b -> a">(x)', 'reduce<"a b -> a", Reduction::sum>(x)', "`b` is not in the"),
     ('rearrange<"(a b) -> b a">(x)', 'rearrange<"(a b) -> b a">(x, "a"_d = 2)', "size of `a`"),
     ('repeat<"a -> a r">(x, "q"_d = 2)', 'repeat<"a -> a r">(x, "r"_d = 2)', "has no axis `q`"),
-    ('einops<"a b -> b">(x)', 'einops<"max(a) b -> b">(x)', "put it in a reduction"),
+    ('einops<"a b -> b">(x)', 'einops<"max(a) b -> b">(x)', "`a` is not in the"),
     ('einsum<"i, i ->">(x)', 'einsum<"i, i ->">(x, x)', "one tensor for each input"),
     ('pack<"a b">(x, x)', 'pack<"a *">(x, x)', "needs a `*`"),
     ('view<"a -> a">(Own())', 'view<"a -> a">(own)', "would dangle"),
