@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
 
 #include "kernels/copy_simd.hpp"
 #include "kernels/loops.hpp"
@@ -45,8 +46,14 @@ struct Copy {
 void copy_runs(Copy& copy, Axis run, CopyKernels::RunKernel kernel, int64_t unit,
                int64_t plane_stride = 0) {
   const int64_t run_bytes = run.size * std::max(run.in, run.out);
-  const Axis lines = take_last(copy.loops);
-  const Axis onward = copy.take(&Axis::in, run.size * run.in);
+  Axis lines = take_last(copy.loops);
+  Axis onward = copy.take(&Axis::in, run.size * run.in);
+  // The prefetcher follows one stream in each page. So rather read straight on and write to a few
+  // pages in turn, than hop back and forth within the pages that are read.
+  constexpr int64_t page = 4096;
+  if (onward.size <= lines_at_once && onward.out >= page && std::abs(lines.in) < 2 * page) {
+    std::swap(lines, onward);
+  }
   const int64_t most_lines = onward.size > 1 ? std::max(lines_at_once, 256 / run_bytes)
                                              : std::max<int64_t>(longest_run_bytes / run_bytes, 1);
   const Blocked line_blocks(lines, most_lines, copy.loops);
