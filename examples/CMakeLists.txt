@@ -25,5 +25,6 @@ target_link_libraries(guarded_session PRIVATE dimwise::model onnxruntime::onnxru
 add_test(NAME guarded_session
          COMMAND guarded_session ${CMAKE_CURRENT_SOURCE_DIR}/unet.onnx 32x48 100x48)
 set_tests_properties(guarded_session PROPERTIES
+  ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
   PASS_REGULAR_EXPRESSION
     "^32x48: mask \\[1, 2, 32, 48\\]\n100x48: refused .broken-condition.: height = 100 [^\n]*\n$")

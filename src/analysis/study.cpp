@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "infer/formulas.hpp"
+
 namespace dimwise::analysis {
 namespace {
 
@@ -26,7 +28,29 @@ Study::Study(std::shared_ptr<const graph::Model> model, infer::Options options)
 
   const Session session(*this);
   conditions_ = reduce(demands_of(inference_, infer::Demand::Kind::condition));
-  if (!conditions_.contradiction) reduce_cautions();
+  if (conditions_.contradiction) return;
+  apply_conditions();
+  reduce_cautions();
+}
+
+// Reducing may split a demand on several sizes into conditions on one, which simplify shapes as the
+// demand itself could not.
+void Study::apply_conditions() {
+  const auto is_split_off = [this](const Clause& clause) {
+    return sym::node_of(clause.holds).has_one_symbol() &&
+           !sym::node_of(inference_.demands[clause.source].holds).has_one_symbol();
+  };
+  if (std::ranges::none_of(conditions_.clauses, is_split_off)) return;
+  const sym::FactScope scope;
+  if (!learn_all(conditions_.clauses)) return;
+  for (std::size_t id = 0; id < inference_.values.size(); ++id) {
+    const graph::Value& value = model_->values[id];
+    if (!value.is_input || value.graph != graph::main_graph)
+      infer::apply_facts(inference_.values[id]);
+  }
+  for (infer::Call& call : inference_.calls) {
+    for (auto& [id, value] : call.values) infer::apply_facts(value);
+  }
 }
 
 void Study::reduce_cautions() {

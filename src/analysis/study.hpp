@@ -57,6 +57,7 @@ class Study {
   [[nodiscard]] std::shared_ptr<const Study> redo(infer::Options options) const;
 
  private:
+  void apply_conditions();
   void reduce_cautions();
 
   std::shared_ptr<const graph::Model> model_;

@@ -70,6 +70,12 @@ void refresh(Value& value) {
   value.version = sym::facts_version();
 }
 
+void apply_facts(Value& value) {
+  if (value.constant != graph::none) return;
+  if (value.version != sym::facts_version()) refresh(value);
+  change_formulas(value, [](Expr expr) { return sym::tidy(expr); });
+}
+
 Expr with_symbol(Expr expr, Expr symbol, Expr replacement) {
   const sym::SymbolId replaced = sym::node_of(symbol).only_symbol;
   return sym::substitute(expr, [&](sym::SymbolId id) {

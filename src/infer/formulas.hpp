@@ -14,6 +14,9 @@ void change_formulas(Value& value, const std::function<Expr(Expr)>& change);
 /// Simplifies the value under the current facts, and drops the alternatives that they rule out.
 void refresh(Value& value);
 
+/// As `refresh`, and leaves the formulas in the form for readers.
+void apply_facts(Value& value);
+
 /// The formula with one symbol replaced.
 Expr with_symbol(Expr expr, Expr symbol, Expr replacement);
 

@@ -19,13 +19,6 @@ void fill_constants(const graph::Model& model, Inference& result) {
   }
 }
 
-// A later condition can settle an earlier value, so all are simplified once more at the end.
-void apply_all_facts(Value& value) {
-  if (value.constant != graph::none) return;
-  if (value.version != sym::facts_version()) refresh(value);
-  change_formulas(value, [](Expr expr) { return sym::tidy(expr); });
-}
-
 void explain_open_ranks(const graph::Model& model, Ledger& ledger, Inference& result) {
   for (std::size_t id = 0; id < result.values.size(); ++id) {
     Value& value = result.values[id];
@@ -59,10 +52,11 @@ void run(const graph::Model& model, const Options& options, Inference& result) {
   const sym::FactScope conditions;
   driver.run_graph(graph::main_graph);
   driver.ledger().report_departures(model);
-  std::ranges::for_each(result.values, apply_all_facts);
+  // A later condition can settle an earlier value.
+  std::ranges::for_each(result.values, apply_facts);
   explain_open_ranks(model, driver.ledger(), result);
   for (Call& call : result.calls) {
-    for (auto& [id, value] : call.values) apply_all_facts(value);
+    for (auto& [id, value] : call.values) apply_facts(value);
   }
   for (std::size_t i = 0; i < inputs.size(); ++i)
     result.values[input_ids[i]] = std::move(inputs[i]);

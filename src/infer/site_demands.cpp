@@ -146,7 +146,10 @@ void Site::incomplete(std::string_view reason) {
 }
 
 void Site::differs_from_specification(Cond when, std::string_view how) {
-  if (!sym::refutes(when)) driver_.ledger().add_departure(when, driver_.place_of(id_), how);
+  if (sym::refutes(when)) return;
+  driver_.ledger().add_departure(when, driver_.place_of(id_), how);
+  // ONNX Runtime sizes a body's outputs by onnx's inference, and fails if its kernel disagrees.
+  if (driver_.is_guarded()) incomplete("departs from the specification inside a body");
 }
 
 void Site::warn(std::string_view code, std::string message) {

@@ -351,3 +351,15 @@ def test_colour_only_on_a_terminal(extra, is_coloured):
     os.close(reader)
     os.close(terminal)
     assert (b"\x1b[1minputs" in shown) == is_coloured
+
+
+def test_conditions_split_from_one_demand_simplify_the_shapes():
+    model = """g (float[height, width] x) => (y) <int64[2] eight = {8, 8}> {
+        size = Shape(x)
+        patches = Div(size, eight)
+        whole = Mul(patches, eight)
+        y = Reshape<allowzero=1>(x, whole)
+    }"""
+    report = run("check", model, "--json").report
+    assert [one["holds"] for one in report["conditions"]] == ["height % 8 == 0", "width % 8 == 0"]
+    assert report["values"]["y"]["shape"] == ["height", "width"]

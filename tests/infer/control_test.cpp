@@ -79,7 +79,8 @@ TEST(If, HidesARankThatOnlyTheLoaderRefuses) {
        "       else_branch=() => (e) { e = Gemm@13(x, w) }>(c)",
        {"x: [4]", "w: [4, n]", "c: bool[]"},
        "y: [1, n]",
-       warns("a matrix of one row")},
+       warns("a matrix of one row"),
+       unknown("inside a body")},
       {"Gemm@13", {"[4]", "[4, n]"}, fails("rank 2")},
   });
 }
