@@ -1,6 +1,7 @@
 #include "infer/driver.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "infer/branches.hpp"
@@ -36,11 +37,15 @@ bool has_alternatives(const Value* value) {
   return value != nullptr && value->extras && !value->extras->alternatives.empty();
 }
 
-// Whether every element is a formula over sizes alone.
-bool is_of_sizes(const Value& value) {
-  return value.has_elements && std::ranges::none_of(value.elements, [](Expr element) {
-           return !element.known() || mentions_data(element);
-         });
+// How many of an operator's first inputs supply its outputs' elements, which it only moves or
+// casts.
+std::size_t moved_inputs(const graph::Operator& op) {
+  static constexpr auto movers = std::to_array<std::string_view>(
+      {"Cast", "CastLike", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split",
+       "Squeeze", "Tile", "Transpose", "Unsqueeze"});
+  if (!op.domain.empty()) return 0;
+  if (op.name == "Concat") return graph::none;
+  return std::ranges::count(movers, op.name);
 }
 
 std::uint32_t first_gap(std::span<Value* const> inputs) {
@@ -82,6 +87,7 @@ void Driver::bind_operators() {
       binding.schema = trusted[i] ? find_schema(op) : nullptr;
       if (built_in != nullptr) binding.rule = built_in;
       binding.is_reported = !trusted[i];
+      binding.moved_inputs = moved_inputs(op);
     }
     bindings_.push_back(std::move(binding));
   }
@@ -125,14 +131,16 @@ void Driver::evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> o
   const Scoped running(remarks_, &remarks);
   const std::uint32_t version = sym::facts_version();
   run_rule(id, inputs, outputs);
-  const bool reads_contents = std::ranges::any_of(
-      inputs, [](const Value* input) { return input != nullptr && input->from_contents; });
+  const Binding& binding = bindings_[model_.nodes[id].op];
+  const auto moved = std::span(inputs).first(std::min(binding.moved_inputs, inputs.size()));
+  const bool moves_contents = !moved.empty() && std::ranges::all_of(moved, [](const Value* input) {
+    return input != nullptr && input->from_contents;
+  });
   const auto output_ids = model_.outputs_of(model_.nodes[id]);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (output_ids[i] == graph::none) continue;
     finish_output(id, inputs, output_ids[i], outputs[i]);
-    outputs[i].from_contents =
-        !is_of_sizes(outputs[i]) && (outputs[i].from_contents || reads_contents);
+    if (binding.schema != nullptr) outputs[i].from_contents = moves_contents;
     outputs[i].version = version;
   }
 }

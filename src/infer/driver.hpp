@@ -81,6 +81,7 @@ class Driver {
   struct Binding {
     const Schema* schema = nullptr;
     std::function<void(Site&)> rule;
+    std::size_t moved_inputs = 0;
     bool is_reported = false;
   };
   struct Frame {

@@ -75,7 +75,7 @@ void join_containers(Value& joined, const Value& yes, const Value& no, const Joi
 Value join_two(const Value& yes, const Value& no, const Joiner& joiner) {
   Value joined;
   joined.gap = std::min(yes.gap, no.gap);
-  joined.from_contents = yes.from_contents || no.from_contents;
+  joined.from_contents = yes.from_contents && no.from_contents;
   // Both have one type, so either can tell it; but an optional may stand in for what it holds.
   if (yes.kind != no.kind && yes.kind != TypeKind::unknown && no.kind != TypeKind::unknown) {
     return joined;

@@ -181,6 +181,10 @@ TEST(Driver, IsCompleteOnlyIfLostIndicesAreTheCallers) {
   check_rows({
       {"n = Size(x); h = Cast<to=float16>(n); d = Cast<to=int64>(h); y = Div(7, d)",
        "x: [n + 70000]", "y: []", unknown("integers that may be 0")},
+      {"i = Add(x, 5); y = Gather(t, i)",
+       {"x: int64[n + 70]", "t: [9, 2]"},
+       "y: [n + 70, 2]",
+       unknown("whose range is not known")},
       {"i = Cast<to=int64>(x); y = Gather(t, i)", {"x: [n]", "t: [9, 2]"}, "y: [n, 2]"},
       {"n = Size(x); r = Range(0, n, 1); f = Cast<to=float32>(r); s = Sin(f);"
        "i = Cast<to=int64>(s); y = Gather(t, i)",

@@ -199,10 +199,11 @@ def embed_layer_normalization(g: Draw, op: str) -> None:
     batch, length, width = g.extent(), g.extent(), g.between(2, 5)
     segments = g.chance(0.5)
     positions = g.maybe(g.cast(_positions(g, g.pick(batch, 1), length), "int32"))
+    # Ids of 0 stay in range even if a table's rows are later made a symbol.
     g.ops(
         op,
-        _integers(g, "int32", (0, 3), batch, length),
-        _integers(g, "int32", _ONES, batch, length) if segments else None,
+        _integers(g, "int32", (0, 0), batch, length),
+        _integers(g, "int32", (0, 0), batch, length) if segments else None,
         g.weight([4, width]),
         g.weight([_rows(g), width]),
         g.weight([2, width]) if segments else None,
