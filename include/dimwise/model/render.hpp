@@ -1,5 +1,5 @@
-// An analysis as text or JSON, as the command line prints it. Whatever comes from the model is
-// escaped, so the output is valid UTF-8 without control characters.
+// An analysis as text, JSON or HTML, as the command line writes it. Whatever comes from the model
+// is escaped, so the output is valid UTF-8 without control characters.
 #pragma once
 
 #include <cstdint>
@@ -38,6 +38,12 @@ void write_json(std::ostream& out, const Analysis& analysis, const Explanation& 
 /// The object for a failure that left no analysis.
 void write_json(std::ostream& out, std::span<const Diagnostic> diagnostics,
                 const RenderOptions& options = {});
+
+/// The page of `dimwise report`, which loads nothing from elsewhere. `model` is its title.
+void write_html(std::ostream& out, const Analysis& analysis, std::string_view model = {});
+/// What `dimwise check` prints, diagnostics included, as one element for another page, such as a
+/// notebook's. It has no script and no style sheet, and takes its colours from that page.
+void write_html_fragment(std::ostream& out, const Analysis& analysis);
 
 /// "float32 [batch, 3, height, width]"
 [[nodiscard]] std::string type_text(const ValueInfo& value);
