@@ -1,0 +1,53 @@
+// Turns dimwise's C++ errors into the exceptions of dimwise._errors.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <exception>
+#include <string_view>
+
+#include "dimwise/contract/shape_error.hpp"
+#include "dimwise/core/error.hpp"
+
+namespace dimwise::python {
+
+namespace nb = nanobind;
+
+/// `errors` names Python's handler for bytes that are not UTF-8.
+inline nb::str decode(std::string_view text, const char* errors) {
+  PyObject* const result =
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), errors);
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(result);
+}
+
+/// Sets the Python error. `maker` names a class of dimwise._errors, or its function `from_code`,
+/// and `details` become attributes.
+inline void set_error(const char* maker, const Error& error, const nb::dict& details = {}) {
+  const nb::object exception =
+      nb::module_::import_("dimwise._errors")
+          .attr(maker)(decode(error.what(), "backslashreplace"), error.code(), **details);
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+}
+
+/// Call once in each extension module.
+inline void translate_errors() {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const ShapeError& error) {
+      nb::dict details;
+      if (error.tensor() != ShapeError::nowhere) details["tensor"] = error.tensor();
+      if (error.axis() != ShapeError::nowhere) details["axis"] = error.axis();
+      set_error("ShapeError", error, details);
+    } catch (const PatternError& error) {
+      nb::dict details;
+      if (error.column() != 0) details["column"] = error.column();
+      set_error("PatternError", error, details);
+    } catch (const Error& error) {
+      set_error("from_code", error);
+    }
+  });
+}
+
+}  // namespace dimwise::python
