@@ -157,6 +157,12 @@ struct Opset {
   int version = 0;
 };
 
+/// An entry of the model's metadata.
+struct Property {
+  std::string_view key;
+  std::string_view value;
+};
+
 /// Within one graph, node ids ascend in file order. No function reaches itself: a call that would
 /// is among the problems, and its operator has no `function`.
 struct Model {
@@ -164,6 +170,7 @@ struct Model {
   std::string_view producer;
   std::string_view producer_version;
   std::vector<Opset> opsets;
+  std::vector<Property> metadata;
 
   std::vector<Graph> graphs;
   std::vector<Node> nodes;

@@ -67,6 +67,11 @@ class ModelReader {
         read_opset(builder_, take_bytes(message));
         has_opset_ = true;
         break;
+      case bytes_field(14): {
+        const auto [key, value] = read_entry(take_bytes(message));
+        model_.metadata.push_back({key, value});
+        break;
+      }
       case bytes_field(25): functions_.push_back(take_bytes(message)); break;
       // A TensorProto begins like a model, with its first size, and goes on with its type.
       case varint_field(2): fail_unrecognised();
@@ -137,15 +142,22 @@ class ModelReader {
 
 }  // namespace
 
-graph::Model read_file(const std::string& path) {
+ModelFile read_with_contents(const std::string& path) {
   const std::string label = path == "-" ? "standard input" : fmt::format("'{}'", path);
-  return ModelReader(open_model_file(path, label), label).read();
+  const FileContents contents = open_model_file(path, label);
+  return {ModelReader(contents, label).read(), contents};
 }
+
+ModelFile read_with_contents(FileContents contents) {
+  return {ModelReader(contents, "the given data").read(), std::move(contents)};
+}
+
+graph::Model read_file(const std::string& path) { return read_with_contents(path).model; }
 
 graph::Model read_bytes(std::string bytes, const std::string& data_directory) {
   FileContents file = hold_bytes(std::move(bytes));
   file.directory = data_directory;
-  return ModelReader(std::move(file), "the given data").read();
+  return read_with_contents(std::move(file)).model;
 }
 
 }  // namespace dimwise::onnx

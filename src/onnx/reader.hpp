@@ -8,12 +8,21 @@
 #include <string>
 
 #include "graph/model.hpp"
+#include "onnx/files.hpp"
 
 namespace dimwise::onnx {
+
+/// A model, and the bytes that it was read from and keeps alive.
+struct ModelFile {
+  graph::Model model;
+  FileContents contents;
+};
 
 /// `path` may be a pipe, or "-" for standard input. External data is looked for beside a regular
 /// file (beside the link, for a symlink).
 graph::Model read_file(const std::string& path);
+ModelFile read_with_contents(const std::string& path);
+ModelFile read_with_contents(FileContents contents);
 
 /// The model keeps the bytes. Without a `data_directory`, external data counts as absent.
 graph::Model read_bytes(std::string bytes, const std::string& data_directory = {});

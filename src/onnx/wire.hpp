@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
+#include <utility>
 
 namespace dimwise::onnx {
 
@@ -30,6 +31,19 @@ inline Message open_message(std::string_view bytes) { return {bytes.data(), byte
 inline std::string_view take_bytes(Message& message) {
   const auto view = message.get_view();
   return {view.data(), view.size()};
+}
+
+/// The key and the value of a StringStringEntryProto.
+inline std::pair<std::string_view, std::string_view> read_entry(std::string_view bytes) {
+  std::pair<std::string_view, std::string_view> entry;
+  for (Message message = open_message(bytes); message.next();) {
+    switch (message.tag_and_type()) {
+      case bytes_field(1): entry.first = take_bytes(message); break;
+      case bytes_field(2): entry.second = take_bytes(message); break;
+      default: message.skip();
+    }
+  }
+  return entry;
 }
 
 /// Appends one occurrence of a repeated integer field, packed or not.
