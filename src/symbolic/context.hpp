@@ -57,7 +57,6 @@ class Context {
   // These two need the context to be active. Names are the caller's to keep distinct.
   Expr add_input_symbol(std::string name, Interval range);
   Expr add_bounded_symbol(std::string name, Origin origin, Expr low, Expr high);
-  void rename(SymbolId id, std::string name) { symbols_[id].name = std::move(name); }
   [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
 
   /// Bounds under which machine arithmetic on sizes is exact. Results rely on them, but they are
