@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(dimwise VERSION 0.1.0 DESCRIPTION "One language for tensor shapes" LANGUAGES CXX)
 
 option(DIMWISE_BUILD_CLI "Build the dimwise program" ${PROJECT_IS_TOP_LEVEL})
+option(DIMWISE_BUILD_PYTHON "Build the Python package" OFF)
 option(DIMWISE_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(DIMWISE_BUILD_TESTS "Build the tests" OFF)
 option(DIMWISE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
@@ -34,7 +35,7 @@ add_library(dimwise_internal INTERFACE)
 target_include_directories(dimwise_internal INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(dimwise_internal INTERFACE ${dimwise_warnings})
 target_link_libraries(dimwise_internal INTERFACE
-  dimwise::core fmt::fmt nlohmann_json::nlohmann_json dimwise_protozero)
+  dimwise::core fmt::fmt nlohmann_json::nlohmann_json dimwise_protozero dimwise_tomlplusplus)
 
 # The algebra stands apart so that its tests build without the rest.
 dimwise_sources(symbolic_sources src/symbolic)
@@ -51,6 +52,10 @@ target_link_libraries(dimwise_model
 include(cmake/Kernels.cmake)
 include(cmake/Einops.cmake)
 
+# The libraries are static, and can go into a shared one, which then exports none of their symbols.
+set_target_properties(dimwise_symbolic dimwise_model dimwise_kernels dimwise_einops PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
 dimwise_sources(cli_sources cli)
 if(DIMWISE_BUILD_CLI AND cli_sources)
   add_executable(dimwise ${cli_sources})
@@ -59,6 +64,9 @@ if(DIMWISE_BUILD_CLI AND cli_sources)
   dimwise_start_quickly(dimwise)
 endif()
 
+if(DIMWISE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(DIMWISE_BUILD_TESTS)
   enable_testing()
   include(cmake/Tests.cmake)

@@ -20,15 +20,22 @@ if(NOT nlohmann_json_FOUND)
   dimwise_fetch(nlohmann_json nlohmann/json v3.11.2)
 endif()
 
-# protozero is only headers and has no package file. SOURCE_SUBDIR skips its own build.
-find_path(DIMWISE_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
-add_library(dimwise_protozero INTERFACE)
-if(DIMWISE_PROTOZERO_INCLUDE_DIR)
-  target_include_directories(dimwise_protozero SYSTEM INTERFACE ${DIMWISE_PROTOZERO_INCLUDE_DIR})
-else()
-  dimwise_fetch(protozero mapbox/protozero v1.7.1 SOURCE_SUBDIR include)
-  target_include_directories(dimwise_protozero SYSTEM INTERFACE ${protozero_SOURCE_DIR}/include)
-endif()
+# Makes the target dimwise_<name> for a library of which we use only the headers. SOURCE_SUBDIR skips
+# its own build.
+function(dimwise_headers name header repository tag)
+  find_path(DIMWISE_${name}_INCLUDE_DIR ${header})
+  set(folder ${DIMWISE_${name}_INCLUDE_DIR})
+  if(NOT folder)
+    dimwise_fetch(${name} ${repository} ${tag} SOURCE_SUBDIR include)
+    set(folder ${${name}_SOURCE_DIR}/include)
+  endif()
+  add_library(dimwise_${name} INTERFACE)
+  target_include_directories(dimwise_${name} SYSTEM INTERFACE ${folder})
+endfunction()
+
+dimwise_headers(protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1)
+# Its installed package names a shared library, which would slow the program's start.
+dimwise_headers(tomlplusplus toml++/toml.h marzer/tomlplusplus v3.3.0)
 
 if(DIMWISE_BUILD_CLI)
   find_package(CLI11 2.1 QUIET)
