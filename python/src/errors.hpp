@@ -8,6 +8,7 @@
 
 #include "dimwise/contract/shape_error.hpp"
 #include "dimwise/core/error.hpp"
+#include "gil.hpp"
 
 namespace dimwise::python {
 
@@ -25,9 +26,24 @@ inline nb::str decode(std::string_view text, const char* errors) {
 /// and `details` become attributes.
 inline void set_error(const char* maker, const Error& error, const nb::dict& details = {}) {
   const nb::object exception =
-      nb::module_::import_("dimwise._errors")
-          .attr(maker)(decode(error.what(), "backslashreplace"), error.code(), **details);
-  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+      try_call(nb::module_::import_("dimwise._errors").attr(maker),
+               nb::make_tuple(decode(error.what(), "backslashreplace"), error.code()), details);
+  if (exception.is_valid()) PyErr_SetObject(exception.type().ptr(), exception.ptr());
+}
+
+/// Sets the Python error of the class that suits this one.
+inline void set_error(const Error& error) {
+  nb::dict details;
+  if (const auto* shape = dynamic_cast<const ShapeError*>(&error)) {
+    if (shape->tensor() != ShapeError::nowhere) details["tensor"] = shape->tensor();
+    if (shape->axis() != ShapeError::nowhere) details["axis"] = shape->axis();
+    set_error("ShapeError", error, details);
+  } else if (const auto* pattern = dynamic_cast<const PatternError*>(&error)) {
+    if (pattern->column() != 0) details["column"] = pattern->column();
+    set_error("PatternError", error, details);
+  } else {
+    set_error("from_code", error, details);
+  }
 }
 
 /// Call once in each extension module.
@@ -35,17 +51,8 @@ inline void translate_errors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);
-    } catch (const ShapeError& error) {
-      nb::dict details;
-      if (error.tensor() != ShapeError::nowhere) details["tensor"] = error.tensor();
-      if (error.axis() != ShapeError::nowhere) details["axis"] = error.axis();
-      set_error("ShapeError", error, details);
-    } catch (const PatternError& error) {
-      nb::dict details;
-      if (error.column() != 0) details["column"] = error.column();
-      set_error("PatternError", error, details);
     } catch (const Error& error) {
-      set_error("from_code", error);
+      set_error(error);
     }
   });
 }
