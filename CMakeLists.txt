@@ -48,6 +48,7 @@ add_library(dimwise::model ALIAS dimwise_model)
 target_link_libraries(dimwise_model
   PUBLIC dimwise::core
   PRIVATE $<BUILD_INTERFACE:dimwise_internal> $<INSTALL_INTERFACE:fmt::fmt>)
+include(src/render/html/assets.cmake)
 
 include(cmake/Kernels.cmake)
 include(cmake/Einops.cmake)
@@ -71,6 +72,7 @@ if(DIMWISE_BUILD_TESTS)
   enable_testing()
   include(cmake/Tests.cmake)
   add_subdirectory(examples)
+  add_subdirectory(tests/docs)
 endif()
 if(DIMWISE_BUILD_BENCHMARKS)
   include(cmake/Benchmarks.cmake)

@@ -3,7 +3,7 @@
 file(GLOB test_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true tests/*)
 foreach(folder IN LISTS test_folders)
   dimwise_sources(sources ${folder})
-  if(NOT sources OR folder MATCHES "/adapters$")
+  if(NOT sources OR folder MATCHES "/(adapters|docs|package)$")
     continue()
   endif()
   cmake_path(GET folder FILENAME part)

@@ -1,7 +1,7 @@
 # The package's two extension modules. Beside them go links to its Python files, so that the package
 # can be imported from <build>/python and an edit needs no build.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG REQUIRED)
@@ -29,7 +29,7 @@ function(dimwise_python_module name)
 endfunction()
 
 dimwise_python_module(model dimwise::model)
-dimwise_python_module(arrays dimwise::contract dimwise::einops)
+dimwise_python_module(arrays dimwise::contract dimwise::einops Python::NumPy)
 
 file(GLOB_RECURSE stale_links ${package}/*.py ${package}/*.pyi)
 file(REMOVE ${stale_links} ${package}/py.typed)
