@@ -99,6 +99,10 @@ const std::vector<Diagnostic>& Analysis::diagnostics() const noexcept {
   return state_->verdict().diagnostics;
 }
 
+const std::vector<PolicyViolation>& Analysis::policy_violations() const noexcept {
+  return state_->verdict().policy_violations;
+}
+
 std::vector<ValueInfo> Analysis::inputs() const {
   return Describer(state_->study()).values(list_inputs(state_->study()));
 }

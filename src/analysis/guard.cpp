@@ -405,10 +405,10 @@ using analysis::GuardCheck;
 using analysis::GuardPlan;
 
 const char* code_name(GuardCode code) {
-  static constexpr std::array names{"missing-tensor",   "unexpected-tensor", "repeated-tensor",
-                                    "wrong-rank",       "wrong-dtype",       "wrong-size",
-                                    "negative-size",    "above-maximum",     "size-conflict",
-                                    "broken-condition", "wrong-length",      "count-overflow"};
+  static constexpr std::array names{
+      "missing-tensor", "unexpected-tensor", "repeated-tensor", "wrong-rank",    "wrong-dtype",
+      "wrong-size",     "negative-size",     "above-maximum",   "size-conflict", "broken-condition",
+      "wrong-length",   "count-overflow",    "not-finite"};
   return names.at(static_cast<std::size_t>(code));
 }
 

@@ -8,6 +8,7 @@
 
 #include "analysis/study.hpp"
 #include "dimwise/model/cost.hpp"
+#include "dimwise/model/policy.hpp"
 #include "dimwise/model/results.hpp"
 
 namespace dimwise::analysis {
@@ -21,6 +22,7 @@ struct Verdict {
   std::optional<Nearest> nearest;
   std::shared_ptr<const Study> stated_by;
   std::optional<MemoryFit> memory_fit;
+  std::vector<PolicyViolation> policy_violations;
 };
 
 /// `general` gives the study without the given sizes, and is called only if there are any.

@@ -62,6 +62,9 @@ class Analysis {
 
   /// Empty unless the options give `max_memory`.
   [[nodiscard]] std::optional<MemoryFit> memory_fit() const;
+  /// Empty unless the options give a `policy`. Each is also an error among the diagnostics, with
+  /// the code "policy-violation" or "policy-unproved".
+  [[nodiscard]] const std::vector<PolicyViolation>& policy_violations() const noexcept;
 
   /// For a value or a node. Throws an Error ("unknown-name") if there is neither.
   [[nodiscard]] Explanation explain(std::string_view name) const;

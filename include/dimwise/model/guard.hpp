@@ -37,6 +37,8 @@ struct TensorRef {
   std::span<const std::int64_t> shape;
   /// How many elements the data holds, if that is to be checked.
   std::optional<std::size_t> length = {};
+  /// The elements, contiguous and in host memory. Only `Guard::check_finite` reads them.
+  const void* data = nullptr;
 };
 
 /// A fixed size, a named one with or without a maximum, or with `{}`, any size.
@@ -76,6 +78,7 @@ enum class GuardCode : std::uint8_t {
   broken_condition,
   wrong_length,
   count_overflow,
+  not_finite,
 };
 
 /// Parts that do not apply to the code are empty.
@@ -91,6 +94,8 @@ struct Violation {
   /// In a conflict, the tensor that gave the expected size.
   std::string other_tensor = {};
   std::string condition = {};
+  /// The row-major position of the first element that is not finite.
+  std::optional<std::int64_t> element = {};
 };
 
 /// `code()` is the GuardCode's name with hyphens, such as "wrong-rank".
@@ -147,6 +152,11 @@ class Guard {
   /// The first fault, if any. Tensors may come in any order, but the model's own is quickest.
   [[nodiscard]] std::optional<GuardError> check_inputs(std::span<const TensorRef> inputs,
                                                        Bindings& bindings) const;
+
+  /// The first NaN or infinity in the floating-point and complex tensors, or a shape that does not
+  /// fit a `length`. Throws an Error ("missing-data") if one has elements but no `data`.
+  [[nodiscard]] static std::optional<GuardError> check_finite(std::span<const TensorRef> tensors,
+                                                              TensorRole role = TensorRole::input);
 
   // These need bindings from a `check_inputs` of this guard that passed, and a name that the model
   // has. Otherwise they throw an Error.

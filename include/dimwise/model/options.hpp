@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "dimwise/core/small_vector.hpp"
+#include "dimwise/model/policy.hpp"
 
 namespace dimwise {
 
@@ -50,6 +51,13 @@ struct AnalysisOptions {
   /// Report an error unless `Cost::total_bytes` provably stays within this. If one input size has
   /// no upper end, it is enough that some size fits: `Analysis::memory_fit` gives the largest.
   std::optional<std::int64_t> max_memory = {};
+  /// Report an error for each rule of it that does not provably hold at every size in the ranges.
+  std::optional<Policy> policy = {};
+  /// Called by `analyze`, on its thread, every few megabytes of the policy's weight scan. An
+  /// exception from it ends the analysis and reaches the caller.
+  std::function<void(const ScanProgress&)> on_scan_progress = {};
+  /// Add the assumptions that a rewritten model records in its metadata to `assumptions`.
+  bool use_stored_assumptions = true;
 };
 
 }  // namespace dimwise
