@@ -1,0 +1,120 @@
+// Writing what an analysis knows back into an ONNX model.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "dimwise/model/analysis.hpp"
+#include "dimwise/model/options.hpp"
+#include "dimwise/model/results.hpp"
+
+namespace dimwise {
+
+namespace rewrite {
+class Outcome;
+}  // namespace rewrite
+
+/// How many nodes of one operator were removed for one reason, or were added.
+struct NodeCount {
+  /// Why they were removed, as a word that is stable across releases. Empty for added nodes.
+  std::string kind;
+  std::string op;
+  std::int64_t count = 0;
+};
+
+struct RewriteSummary {
+  /// False if the result is the original, byte for byte.
+  bool changed = false;
+
+  /// These count the nodes of bodies and functions too.
+  std::int64_t nodes_before = 0;
+  std::int64_t nodes_after = 0;
+  /// For `fold`: Shape and Size nodes, and those computed from them and from constants alone.
+  std::int64_t shape_nodes_before = 0;
+  std::int64_t shape_nodes_after = 0;
+  std::int64_t branches_inlined = 0;
+  std::vector<NodeCount> removed;
+  std::vector<NodeCount> added;
+  std::int64_t initializers_removed = 0;
+  std::int64_t initializers_added = 0;
+
+  /// Types of values, inputs and outputs: stated for the first time, stated differently, and no
+  /// longer stated.
+  std::int64_t types_added = 0;
+  std::int64_t types_replaced = 0;
+  std::int64_t types_dropped = 0;
+
+  /// The input sizes that `fix` made constants.
+  Sizes pinned;
+
+  // What the result relies on, and stores in its metadata. Its inputs must meet all of it.
+
+  /// Taken for granted: from the options, from an earlier rewrite, or by default.
+  std::vector<std::string> assumptions;
+  /// Demanded by nodes of the original, which the result may no longer have.
+  std::vector<Condition> conditions;
+};
+
+struct RewriteOptions {
+  /// For `annotate`: write what is known of a model whose analysis has errors, and do not refuse.
+  bool tolerate_errors = false;
+};
+
+/// A rewritten model, or the refusal to make one. It refers to the original's weights and holds no
+/// copy of them. Immutable, cheap to copy, and safe to share between threads.
+class Rewrite {
+ public:
+  /// False for a refusal. `diagnostics()` then says why, and if sizes were refused,
+  /// `analysis().nearest()` gives the closest that run.
+  [[nodiscard]] bool ok() const noexcept;
+  /// Of the original, under the options.
+  [[nodiscard]] const Analysis& analysis() const noexcept;
+  /// Those of the analysis, then those of the rewrite.
+  [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const noexcept;
+  [[nodiscard]] const RewriteSummary& summary() const noexcept;
+
+  // These throw an Error for a refusal ("rewrite-refused") and for a result beyond protobuf's
+  // 2 GiB ("model-too-large").
+
+  /// The serialized ModelProto. Its external data stays where it is.
+  [[nodiscard]] std::string bytes() const;
+  /// Replaces the file at once or not at all; it may be the original. "-" is standard output.
+  /// External data is copied if the folder is another. Gives notes on what was copied, and warnings
+  /// on what could not be. Also throws "unwritable-file" and "external-data-conflict".
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the file is the result
+  std::vector<Diagnostic> save(const std::string& path) const;
+
+ private:
+  friend class rewrite::Outcome;
+
+  explicit Rewrite(std::shared_ptr<const rewrite::Outcome> outcome) noexcept;
+
+  std::shared_ptr<const rewrite::Outcome> outcome_;
+};
+
+// `path` and `bytes` are as for `analyze` and `analyze_bytes`, and so are the Errors. A model whose
+// analysis has an error is refused. Nothing is written before `Rewrite::save`.
+
+/// States the type and the shape of every value as value_info, with formulas for dynamic sizes.
+[[nodiscard]] Rewrite annotate(const std::string& path, const AnalysisOptions& options = {},
+                               const RewriteOptions& how = {});
+[[nodiscard]] Rewrite annotate_bytes(std::string bytes, const AnalysisOptions& options = {},
+                                     const RewriteOptions& how = {});
+
+/// Makes the single sizes in `options.dims` and `options.input_shapes` constants of the inputs, and
+/// annotates. Throws an Error ("nothing-to-fix") if the options give no single size.
+[[nodiscard]] Rewrite fix(const std::string& path, const AnalysisOptions& options,
+                          const RewriteOptions& how = {});
+[[nodiscard]] Rewrite fix_bytes(std::string bytes, const AnalysisOptions& options,
+                                const RewriteOptions& how = {});
+
+/// Replaces the nodes that compute sizes by the cheapest standard ones, and removes those that do
+/// nothing. The opset, the inputs and the outputs stay as they were.
+[[nodiscard]] Rewrite fold(const std::string& path, const AnalysisOptions& options = {},
+                           const RewriteOptions& how = {});
+[[nodiscard]] Rewrite fold_bytes(std::string bytes, const AnalysisOptions& options = {},
+                                 const RewriteOptions& how = {});
+
+}  // namespace dimwise
