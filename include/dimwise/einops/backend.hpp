@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -49,6 +50,7 @@ struct MemoryBackend {
                                     std::span<const Dims> packed_shapes);
   static Tensor add_axes(const Tensor& in, std::size_t rank, std::span<const NewAxis> axes);
 
+  static std::optional<Tensor> try_view(const Recipe& recipe, const Tensor& in, Bindings given);
   [[noreturn]] static void refuse_unreadable();
 
   template <class X>

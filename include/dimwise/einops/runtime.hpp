@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,12 @@ class EinopsRecipe {
   [[nodiscard]] Packed<AnyArray> pack(std::span<const AnyArray> pieces) const;
   [[nodiscard]] std::vector<AnyArray> unpack(const AnyArray& in, ListArgument<Dims> shapes) const;
   [[nodiscard]] ParsedShape parse_shape(const Dims& shape) const;
+
+  // For callers that allocate results themselves, with the shape that a plan gives.
+  /// What `apply` gives if that is a view of `in`, and otherwise nothing. Not for einsum.
+  [[nodiscard]] std::optional<AnyArray> try_view(const AnyArray& in, AxisSizes sizes = {}) const;
+  /// Nothing if this is a reduction or an einsum, and the kernels cannot compute with `type`.
+  [[nodiscard]] std::optional<ElementType> result_type(ElementType type) const;
 
   // The same work as steps, for tensors that our kernels cannot read.
   [[nodiscard]] EinopsPlan plan(const Dims& shape, AxisSizes sizes = {}) const;
