@@ -56,6 +56,8 @@ class EinopsRecipe {
   [[nodiscard]] PackPlan plan_pack(std::span<const Dims> shapes) const;
   [[nodiscard]] PackPlan plan_unpack(const Dims& shape, ListArgument<Dims> shapes) const;
 
+  /// Internal.
+  [[nodiscard]] const ein::Recipe& parsed() const noexcept;
   /// Internal. Throws a PatternError unless these sizes suit the pattern.
   [[nodiscard]] const ein::Recipe& checked(AxisSizes sizes = {}) const;
 
