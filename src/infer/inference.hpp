@@ -14,6 +14,7 @@
 namespace dimwise::infer {
 
 class Site;
+struct Stored;
 
 struct Options {
   struct DimRange {
@@ -42,6 +43,8 @@ struct Options {
   /// These take precedence over built-in rules.
   std::vector<CustomRule> rules;
   bool freeze_initializers = false;
+  /// Also assume what an earlier rewrite stored in the model.
+  bool use_stored_assumptions = true;
   /// Keep the values of every function call in `Inference::calls`.
   bool keep_calls = false;
 };
@@ -103,8 +106,10 @@ struct Finding {
 struct Inference {
   std::unique_ptr<sym::Context> algebra;
   std::vector<InputSymbol> input_symbols;
-  /// From `Options::assumptions`.
+  /// From `Options::assumptions`, and those that the model stores.
   std::vector<Cond> assumptions;
+  /// Null unless the model stores any (stored.hpp).
+  std::shared_ptr<const Stored> stored;
 
   /// By ValueId, with all conditions applied, in `sym::tidy` form. Graph inputs keep their own
   /// symbols. Values in a branch that is never taken, and those of functions, are unknown.

@@ -12,6 +12,15 @@
 namespace dimwise::onnx {
 namespace {
 
+bool holds_lfs_pointer(const std::string& path, std::int64_t size) {
+  constexpr std::int64_t longest_pointer = 1024;
+  std::array<char, 32> head{};
+  return size <= longest_pointer && read_range(path, 0, head) &&
+         is_lfs_pointer({head.data(), head.size()});
+}
+
+}  // namespace
+
 // By the rules of Windows too, so that a model gets one verdict everywhere.
 bool stays_in_folder(std::string_view location) {
   const bool has_drive = location.size() >= 2 && location[1] == ':';
@@ -24,15 +33,6 @@ bool stays_in_folder(std::string_view location) {
   }
   return true;
 }
-
-bool holds_lfs_pointer(const std::string& path, std::int64_t size) {
-  constexpr std::int64_t longest_pointer = 1024;
-  std::array<char, 32> head{};
-  return size <= longest_pointer && read_range(path, 0, head) &&
-         is_lfs_pointer({head.data(), head.size()});
-}
-
-}  // namespace
 
 ExternalData::ExternalData(std::string directory) : directory_(std::move(directory)) {
   if (!directory_.empty() && !directory_.ends_with('/')) directory_ += '/';

@@ -10,6 +10,9 @@
 
 namespace dimwise::onnx {
 
+/// Whether the location is relative and has no '..'.
+bool stays_in_folder(std::string_view location);
+
 /// Looks at each file once, and reads none of the weights.
 class ExternalData {
  public:

@@ -64,7 +64,8 @@ FileContents map_or_read(int descriptor, std::size_t size, std::string_view labe
   if (start == MAP_FAILED) return read_stream(descriptor, label);
   return {{static_cast<const char*>(start), size},
           std::shared_ptr<void>(start, [size](void* mapped) { ::munmap(mapped, size); }),
-          {}};
+          {},
+          true};
 }
 
 }  // namespace

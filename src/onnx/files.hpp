@@ -17,6 +17,8 @@ struct FileContents {
   std::shared_ptr<const void> owner;
   /// Where external data is; empty for a stream.
   std::string directory;
+  /// The bytes are a mapping of the file, so their pages can be given back and read again.
+  bool is_mapped = false;
 };
 
 FileContents hold_bytes(std::string bytes);
