@@ -1,5 +1,11 @@
 # One Google Benchmark program, bench_<name>, for each bench/<name>.cpp.
 
+find_package(benchmark 1.7 CONFIG QUIET)
+if(NOT benchmark_FOUND)
+  dimwise_fetch(benchmark google/benchmark v1.7.1
+                OFF BENCHMARK_ENABLE_TESTING BENCHMARK_ENABLE_INSTALL BENCHMARK_ENABLE_WERROR)
+endif()
+
 add_custom_target(benchmarks)
 dimwise_sources(bench_sources bench)
 foreach(source IN LISTS bench_sources)

@@ -1,5 +1,10 @@
 # One GoogleTest program, <part>_tests, for each folder tests/<part>/ that holds C++.
 
+find_package(GTest 1.12 CONFIG QUIET)
+if(NOT GTest_FOUND)
+  dimwise_fetch(googletest google/googletest release-1.12.1 OFF BUILD_GMOCK INSTALL_GTEST)
+endif()
+
 file(GLOB test_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true tests/*)
 foreach(folder IN LISTS test_folders)
   dimwise_sources(sources ${folder})
@@ -16,6 +21,7 @@ foreach(folder IN LISTS test_folders)
     target_link_libraries(${part}_tests PRIVATE dimwise::einops)
   elseif(part STREQUAL "kernels")
     target_link_libraries(${part}_tests PRIVATE dimwise_kernels hwy::hwy)
+    target_compile_definitions(${part}_tests PRIVATE ${dimwise_highway_targets})
   elseif(NOT part MATCHES "^(core|notation|contract)$")
     target_link_libraries(${part}_tests PRIVATE dimwise::model)
   endif()
@@ -26,5 +32,9 @@ foreach(folder IN LISTS test_folders)
   add_test(NAME ${part} COMMAND ${part}_tests --gtest_brief=1
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+add_executable(einops_cases EXCLUDE_FROM_ALL tools/einops_cases.cpp)
+target_compile_options(einops_cases PRIVATE -O0)
+target_link_libraries(einops_cases PRIVATE dimwise::einops dimwise_internal)
 
 include(cmake/Adapters.cmake)

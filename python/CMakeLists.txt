@@ -24,12 +24,17 @@ function(dimwise_python_module name)
   target_link_libraries(${module} PRIVATE dimwise_internal ${ARGN})
   add_dependencies(python ${module})
   if(SKBUILD)
-    install(TARGETS ${module} LIBRARY DESTINATION dimwise)
+    install(TARGETS ${module} LIBRARY DESTINATION dimwise COMPONENT wheel)
   endif()
 endfunction()
 
 dimwise_python_module(model dimwise::model)
 dimwise_python_module(arrays dimwise::contract dimwise::einops Python::NumPy)
+
+if(SKBUILD)
+  install(TARGETS dimwise RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  return()
+endif()
 
 file(GLOB_RECURSE stale_links ${package}/*.py ${package}/*.pyi)
 file(REMOVE ${stale_links} ${package}/py.typed)

@@ -1,3 +1,5 @@
+# The dimwise program.
+
 # Most of a short run goes on loading shared libraries, so the program links the C++ library and
 # fmt statically where it can.
 function(dimwise_start_quickly program)
@@ -17,3 +19,14 @@ function(dimwise_start_quickly program)
   target_link_options(${program} PRIVATE
     -static-libstdc++ -static-libgcc LINKER:--as-needed,--gc-sections)
 endfunction()
+
+if(NOT TARGET CLI11::CLI11)
+  find_package(CLI11 2.1 CONFIG QUIET)
+endif()
+dimwise_headers(cli11 CLIUtils/CLI11 v2.1.2 TARGET CLI11::CLI11)
+
+dimwise_sources(cli_sources cli)
+add_executable(dimwise ${cli_sources})
+target_compile_definitions(dimwise PRIVATE DIMWISE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(dimwise PRIVATE dimwise::model dimwise_internal dimwise_cli11)
+dimwise_start_quickly(dimwise)
