@@ -10,6 +10,9 @@ namespace {
 
 using sym::Expr;
 
+/// What each value adds to the allowance of text.
+constexpr std::int64_t text_per_value = 1024;
+
 ValueKind kind_of(graph::TypeKind kind) {
   switch (kind) {
     case graph::TypeKind::tensor: return ValueKind::tensor;
@@ -66,8 +69,10 @@ const std::vector<sym::Shorthand>& Describer::abbreviate(std::span<const Listed>
 }
 
 const Dim& Describer::dim(Expr size) {
+  if (text_left_ < 0 && !size.is_constant()) size = Expr::unknown();
   const auto [entry, is_new] = dims_.try_emplace(size.handle());
   if (is_new && size.known()) entry->second = {sym::to_string(size, shorthands_), size.value()};
+  text_left_ -= std::ssize(entry->second.formula);
   return entry->second;
 }
 
@@ -89,6 +94,7 @@ std::optional<std::vector<Dim>> Describer::shape(const infer::Value& value) {
 ValueInfo Describer::value(const Listed& listed) {
   const infer::Value& value = *listed.value;
   const graph::Value& declared = study_.model().values[listed.id];
+  text_left_ += text_per_value;
   ValueInfo info;
   info.name = name_of(study_, listed);
   info.kind = kind_of(value.kind);
@@ -100,11 +106,19 @@ ValueInfo Describer::value(const Listed& listed) {
     info.length = dim(value.extras->length);
   }
   for (const infer::Alternative& alternative : alternatives_of(value)) {
+    if (text_left_ < 0) break;
     info.cases.push_back({text(alternative.when), shape(*alternative.value)});
+    text_left_ -= std::ssize(info.cases.back().when);
   }
   if (value.gap != graph::none && !value.is_fully_known()) {
     const infer::Gap& gap = study_.inference().gaps[value.gap];
     info.unknown = {node_at(study_, gap.place), gap.reason};
+    text_left_ -= std::ssize(info.unknown->node.name) + std::ssize(info.unknown->node.op) +
+                  std::ssize(gap.reason);
+  }
+  const bool lacks_size = info.shape && !std::ranges::all_of(*info.shape, &Dim::known);
+  if (text_left_ < 0 && (lacks_size || info.unknown)) {
+    info.unknown = {{}, "the listing is past its limit on text"};
   }
   return info;
 }

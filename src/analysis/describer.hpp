@@ -51,6 +51,8 @@ class Describer {
   Study::Session session_;
   std::vector<sym::Shorthand> shorthands_;
   std::unordered_map<std::uint32_t, Dim> dims_;
+  /// In bytes. Any number of values may share one huge formula, and each would repeat it.
+  std::int64_t text_left_ = std::int64_t{64} << 20;
 };
 
 /// The tensor that a sequence, an optional or a map holds, or else the value itself.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/limits.hpp"
+
 namespace dimwise::analysis {
 namespace {
 
@@ -40,7 +42,10 @@ bool is_under_main_graph(const graph::Model& model, graph::GraphId id) {
 
 std::string call_prefix(const Study& study, std::uint32_t call) {
   if (call == graph::none) return {};
-  return node_at(study, study.inference().calls[call].caller).name.append(inside);
+  const infer::Place caller = study.inference().calls[call].caller;
+  return call_prefix(study, caller.call)
+      .append(graph::shortened(graph::label_of(study.model(), caller.node)))
+      .append(inside);
 }
 
 /// "/If.then_branch > ", for each body around the graph.
@@ -48,10 +53,10 @@ std::string body_prefix(const graph::Model& model, graph::GraphId id) {
   const graph::NodeId owner = model.graphs[id].owner;
   if (owner == graph::none) return {};
   std::string prefix = body_prefix(model, model.nodes[owner].graph);
-  prefix += graph::label_of(model, owner);
+  prefix += graph::shortened(graph::label_of(model, owner));
   for (const graph::Attribute& attribute : model.attributes_of(model.nodes[owner])) {
     if (attribute.kind == graph::AttributeKind::graph && attribute.integer == id) {
-      prefix.append(".").append(attribute.name);
+      prefix.append(".").append(graph::shortened(attribute.name));
     }
   }
   return prefix.append(inside);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "dimwise/core/error.hpp"
 #include "graph/tensor.hpp"
 
 namespace dimwise::graph {
@@ -23,17 +22,12 @@ void reserve_more(std::vector<T>& array, std::size_t more) {
 
 std::string origin_of(const Model& model, const Value& value) {
   if (value.producer == none) return value.is_input ? "is already an input" : "is already a weight";
-  return fmt::format("{} {} already produces", model.operators[model.nodes[value.producer].op].name,
-                     label_of(model, value.producer));
+  return fmt::format("{} {} already produces",
+                     shortened(model.operators[model.nodes[value.producer].op].name),
+                     shortened(label_of(model, value.producer)));
 }
 
 }  // namespace
-
-void check_nesting(int depth, std::string_view what) {
-  if (depth <= max_nesting) return;
-  throw Error("nested-too-deeply",
-              fmt::format("the model nests {} more than {} deep", what, max_nesting));
-}
 
 std::size_t Builder::OperatorHash::operator()(const OperatorKey& key) const {
   const std::hash<std::string_view> hash;
@@ -46,11 +40,13 @@ std::size_t Builder::OperatorHash::operator()(const OperatorKey& key) const {
 Builder::Builder() : depths_{0} { model_.graphs.emplace_back(); }
 
 void Builder::report(Severity severity, std::string_view code, NodeId node, std::string message) {
+  if (severity == Severity::error && errors_++ > max_errors) return;
   model_.problems.push_back({severity, code, node, std::move(message)});
 }
 
 void Builder::import_opset(std::string_view domain, int version, FunctionId function) {
   opsets_[{function, canonical(domain)}] = version;
+  limits::model_fields.check(opsets_.size());
 }
 
 int Builder::opset_of(std::string_view domain) const {
@@ -61,6 +57,7 @@ int Builder::opset_of(std::string_view domain) const {
 
 FunctionId Builder::add_function(std::string_view domain, std::string_view name,
                                  std::string_view overload) {
+  limits::graphs.check(model_.graphs.size());
   const FunctionId id = next_index(model_.functions);
   model_.functions.push_back({canonical(domain), name, overload, next_index(model_.graphs), {}});
   model_.graphs.emplace_back().function = id;
@@ -75,6 +72,7 @@ FunctionId Builder::add_function(std::string_view domain, std::string_view name,
 GraphId Builder::add_body() {
   const int depth = depths_[graph_] + 1;
   check_nesting(depth, "graphs");
+  limits::graphs.check(model_.graphs.size());
   depths_.push_back(depth);
   const FunctionId function = model_.graphs[graph_].function;
   Graph& body = model_.graphs.emplace_back();
@@ -92,8 +90,9 @@ void Builder::open_graph(GraphId graph, std::string_view name) {
 std::string Builder::open_graph_name() const {
   const Graph& graph = model_.graphs[graph_];
   if (graph_ == main_graph) return "the model";
-  if (graph.owner != none) return fmt::format("a body of {}", label_of(model_, graph.owner));
-  return fmt::format("the function '{}'", model_.functions[graph.function].name);
+  if (graph.owner != none)
+    return fmt::format("a body of {}", shortened(label_of(model_, graph.owner)));
+  return fmt::format("the function '{}'", shortened(model_.functions[graph.function].name));
 }
 
 void Builder::reserve(std::size_t nodes, std::size_t initializers) {
@@ -108,6 +107,8 @@ void Builder::reserve(std::size_t nodes, std::size_t initializers) {
 }
 
 std::pair<ValueId, ValueId> Builder::define(std::string_view name) {
+  limits::values.check(model_.values.size() + 1);
+  limits::name_bytes.check(name.size());
   const ValueId fresh = next_index(model_.values);
   const ValueId named = names_.insert(graph_, name, fresh);
   model_.values.push_back({.name = name, .graph = graph_});
@@ -119,6 +120,11 @@ void Builder::add_input(std::string_view name, TypeId type) {
   model_.values[id].is_input = true;
   model_.values[id].declared = type;
   model_.graphs[graph_].inputs.push_back(id);
+  if (graph_ == main_graph && type != none) {
+    for (const DeclaredDim& dim : Model::view(model_.dims, model_.types[type].dims)) {
+      if (dim.size < 0) limits::dynamic_axes.check(++dynamic_axes_);
+    }
+  }
   if (earlier != none && !name.empty()) {
     report(Severity::error, "repeated-input", none,
            fmt::format("{} lists the input '{}' twice", open_graph_name(), name));
@@ -143,6 +149,7 @@ void Builder::add_initializer(std::string_view name, TensorId tensor, bool may_o
 OperatorId Builder::intern_operator(OperatorKey key) {
   const auto [slot, is_new] = operators_.try_emplace(key, next_index(model_.operators));
   if (is_new) {
+    limits::name_bytes.check(std::max(key.domain.size(), key.name.size()));
     const auto function = functions_.find({key.domain, key.name, key.overload});
     model_.operators.push_back(
         {key.domain, key.name, key.opset, function == functions_.end() ? none : function->second});
@@ -151,6 +158,7 @@ OperatorId Builder::intern_operator(OperatorKey key) {
 }
 
 void Builder::open_node() {
+  limits::nodes.check(model_.nodes.size() + 1);
   node_ = next_index(model_.nodes);
   Node& node = model_.nodes.emplace_back();
   node.graph = graph_;
@@ -199,6 +207,9 @@ void Builder::close_node(std::string_view name, std::string_view domain, std::st
   domain = canonical(domain);
   node.op = intern_operator({domain, op, overload, opset_of(domain)});
   node.attributes = appended(model_.attributes, node.attributes.first);
+  limits::name_bytes.check(name.size());
+  limits::node_attributes.check(node.attributes.count);
+  limits::edges.check(model_.edges.size() + inputs.size() + outputs.size());
 
   auto& edges = model_.edges;
   const std::uint32_t first_input = next_index(edges);
@@ -264,7 +275,19 @@ void Builder::declare(std::string_view name, TypeId type) {
   if (id != none && model_.values[id].declared == none) model_.values[id].declared = type;
 }
 
+TypeId Builder::add_type(Model& model, const DeclaredType& type) {
+  limits::types.check(model.types.size() + 1);
+  limits::rank.check(type.dims.count);
+  for (const DeclaredDim& dim : Model::view(model.dims, type.dims)) {
+    limits::name_bytes.check(dim.name.size());
+  }
+  model.types.push_back(type);
+  return next_index(model.types) - 1;
+}
+
 TensorId Builder::add_tensor(Tensor tensor, std::string_view name) {
+  limits::tensors.check(model_.tensors.size() + 1);
+  limits::rank.check(tensor.dims.size());
   const TensorId id = next_index(model_.tensors);
   const bool is_possible = byte_count(tensor).has_value();
   model_.tensors.push_back(std::move(tensor));

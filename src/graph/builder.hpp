@@ -8,16 +8,12 @@
 #include <unordered_map>
 #include <vector>
 
+#include "graph/limits.hpp"
 #include "graph/model.hpp"
 #include "graph/name_table.hpp"
 #include "graph/order.hpp"
 
 namespace dimwise::graph {
-
-/// Deeper bodies and types are refused, which bounds every recursion over them.
-inline constexpr int max_nesting = 64;
-/// Throws "nested-too-deeply" past that limit.
-void check_nesting(int depth, std::string_view what);
 
 /// The next index of one of a Model's arrays.
 template <class T>
@@ -35,7 +31,7 @@ Slice appended(const std::vector<T>& array, std::uint32_t first) {
 /// order of their ids, so that a body is filled when everything around it has its name. Within a
 /// graph: inputs, initializers, nodes, `resolve_reads`, outputs, declarations.
 ///
-/// Names must outlive the model; see `Model::storage`.
+/// Names must outlive the model; see `Model::storage`. Past one of `limits`, it throws.
 class Builder {
  public:
   Builder();
@@ -73,6 +69,9 @@ class Builder {
   void resolve_reads();
   void add_output(std::string_view name, TypeId type);
   void declare(std::string_view name, TypeId type);
+
+  /// Appends the type, whose axes have been appended before.
+  static TypeId add_type(Model& model, const DeclaredType& type);
 
   /// Reports an impossible shape. Within a node, faults are the node's and `name` is unused.
   TensorId add_tensor(Tensor tensor, std::string_view name);
@@ -121,6 +120,8 @@ class Builder {
   std::vector<LateRead> late_reads_;
   std::vector<Dependency> captures_;
   std::vector<bool> is_model_output_;
+  std::size_t errors_ = 0;
+  std::size_t dynamic_axes_ = 0;
   GraphId graph_ = main_graph;
   NodeId node_ = none;
 };

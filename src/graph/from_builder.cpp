@@ -95,8 +95,7 @@ class Translator {
       type.has_shape = true;
       type.dims = appended(model_.dims, first);
     }
-    model_.types.push_back(type);
-    return next_index(model_.types) - 1;
+    return Builder::add_type(model_, type);
   }
 
   TensorId add_tensor(const GraphBuilder::Tensor& given, std::string_view name) {

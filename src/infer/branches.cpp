@@ -1,6 +1,7 @@
 #include "infer/branches.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "infer/formulas.hpp"
 #include "infer/join.hpp"
@@ -38,15 +39,18 @@ void adopt(Site& site, Cond guard, const Demand& demand) {
 // What every branch demands is a condition, even if contents choose the branch.
 void adopt_common_demands(Site& site, std::span<Outcome> outcomes) {
   if (outcomes.size() < 2 || !std::ranges::all_of(outcomes, &Outcome::can_succeed)) return;
-  for (const Demand& demand : outcomes.front().demands) {
-    const auto is_same = [&](const Demand& other) {
-      return other.kind == Demand::Kind::condition && other.holds.is(demand.holds);
-    };
-    if (std::ranges::all_of(outcomes, [&](const Outcome& outcome) {
-          return std::ranges::any_of(outcome.demands, is_same);
-        })) {
-      adopt(site, true, demand);
+  std::vector<std::unordered_set<std::uint32_t>> conditions;
+  for (const Outcome& outcome : outcomes) {
+    auto& handles = conditions.emplace_back();
+    for (const Demand& demand : outcome.demands) {
+      if (demand.kind == Demand::Kind::condition) handles.insert(demand.holds.handle());
     }
+  }
+  for (const Demand& demand : outcomes.front().demands) {
+    const auto has_it = [&](const auto& handles) {
+      return handles.contains(demand.holds.handle());
+    };
+    if (std::ranges::all_of(conditions, has_it)) adopt(site, true, demand);
   }
 }
 

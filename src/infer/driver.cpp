@@ -1,7 +1,6 @@
 #include "infer/driver.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "infer/branches.hpp"
@@ -9,15 +8,20 @@
 #include "infer/formulas.hpp"
 #include "infer/inputs.hpp"
 #include "infer/site.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::infer {
 namespace {
 
 // Bodies run again for each guess at a loop's shapes, and functions for each call, so a small file
-// can ask for any amount of work.
-constexpr std::int64_t spare_node_visits = 2'000'000;
-constexpr std::int64_t visits_per_node = 16;
+// can ask for any number of visits to nodes. Each is paid for from the allowance of work.
+constexpr std::int64_t steps_per_visit = 30;
+constexpr std::int64_t steps_per_operand = 6;
+constexpr std::int64_t steps_per_exception = 300;
 constexpr int deepest_nesting = 100;
+
+/// Thrown to the top, past every rule, once the allowance is spent.
+struct WorkEnded {};
 
 /// Sets a variable until the end of the scope.
 template <class T>
@@ -37,15 +41,9 @@ bool has_alternatives(const Value* value) {
   return value != nullptr && value->extras && !value->extras->alternatives.empty();
 }
 
-// How many of an operator's first inputs supply its outputs' elements, which it only moves or
-// casts.
-std::size_t moved_inputs(const graph::Operator& op) {
-  static constexpr auto movers = std::to_array<std::string_view>(
-      {"Cast", "CastLike", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split",
-       "Squeeze", "Tile", "Transpose", "Unsqueeze"});
-  if (!op.domain.empty()) return 0;
-  if (op.name == "Concat") return graph::none;
-  return std::ranges::count(movers, op.name);
+std::size_t moved_inputs(Moves moves) {
+  if (moves == Moves::all_inputs) return graph::none;
+  return moves == Moves::first_input ? 1 : 0;
 }
 
 std::uint32_t first_gap(std::span<Value* const> inputs) {
@@ -62,9 +60,7 @@ Driver::Driver(const graph::Model& model, const Options& options, Inference& res
       options_(options),
       result_(result),
       ledger_(result),
-      left_out_(model.functions.empty() ? 0 : model.values.size()),
-      nodes_left_(spare_node_visits +
-                  (visits_per_node * static_cast<std::int64_t>(model.nodes.size()))) {
+      left_out_(model.functions.empty() ? 0 : model.values.size()) {
   bind_operators();
 }
 
@@ -78,18 +74,56 @@ void Driver::bind_operators() {
     const auto custom = std::ranges::find_if(options_.rules, [&](const Options::CustomRule& rule) {
       return rule.domain == op.domain && rule.name == op.name;
     });
-    const Rule built_in = trusted[i] ? RuleTable::built_in().find(op.domain, op.name) : nullptr;
+    const RuleTable::Entry* const built_in =
+        trusted[i] ? RuleTable::built_in().find_entry(op.domain, op.name) : nullptr;
     if (custom != options_.rules.end()) {
       binding.rule = custom->rule;
     } else if (built_in == nullptr && op.function != graph::none) {
       binding.rule = [this, id = op.function](Site& site) { call_function(site, id); };
     } else {
       binding.schema = trusted[i] ? find_schema(op) : nullptr;
-      if (built_in != nullptr) binding.rule = built_in;
       binding.is_reported = !trusted[i];
-      binding.moved_inputs = moved_inputs(op);
+      if (built_in != nullptr) {
+        binding.rule = built_in->rule;
+        binding.moved_inputs = moved_inputs(built_in->moves);
+      }
     }
     bindings_.push_back(std::move(binding));
+  }
+}
+
+void Driver::run_main_graph() {
+  const std::span<const graph::NodeId> nodes = model_.graphs[graph::main_graph].nodes;
+  std::vector<Value> outputs;
+  std::vector<Value> copies;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const Ledger::Mark start = ledger_.mark();
+    try {
+      run_node(nodes[i], outputs, copies);
+    } catch (const WorkEnded&) {
+      // What a half-finished node recorded may rest on a guard or on a guess.
+      frames_.clear();
+      ledger_.discard(start);
+      return stop_at(nodes.subspan(i));
+    }
+  }
+}
+
+void Driver::stop_at(std::span<const graph::NodeId> rest) {
+  visit_bodies(model_.nodes[rest.front()], [this](graph::GraphId body) { forget_body(body); });
+  for (const graph::Function& function : model_.functions) forget_body(function.body);
+  const Place place = place_of(rest.front());
+  ledger_.mark_incomplete();
+  ledger_.report(
+      Severity::warning, "limit-reached", place,
+      "is where the analysis reached its limit on work: from here on nothing is checked, "
+      "and every shape is unknown");
+  Value unknown;
+  unknown.gap = ledger_.add_gap(place, "is where the analysis reached its limit on work");
+  for (const graph::NodeId node : rest) {
+    for (const graph::ValueId output : model_.outputs_of(model_.nodes[node])) {
+      if (output != graph::none) result_.values[output] = unknown;
+    }
   }
 }
 
@@ -127,16 +161,19 @@ Value* Driver::current(Value& value, std::vector<Value>& copies) const {
 }
 
 void Driver::evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs) {
+  const graph::Node& node = model_.nodes[id];
+  const std::int64_t operands = node.inputs.count + node.outputs.count + node.attributes.count;
+  if (!sym::spend(steps_per_visit + (steps_per_operand * operands))) throw WorkEnded{};
   Remarks remarks;
   const Scoped running(remarks_, &remarks);
   const std::uint32_t version = sym::facts_version();
   run_rule(id, inputs, outputs);
-  const Binding& binding = bindings_[model_.nodes[id].op];
+  const Binding& binding = bindings_[node.op];
   const auto moved = std::span(inputs).first(std::min(binding.moved_inputs, inputs.size()));
   const bool moves_contents = !moved.empty() && std::ranges::all_of(moved, [](const Value* input) {
     return input != nullptr && input->from_contents;
   });
-  const auto output_ids = model_.outputs_of(model_.nodes[id]);
+  const auto output_ids = model_.outputs_of(node);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (output_ids[i] == graph::none) continue;
     finish_output(id, inputs, output_ids[i], outputs[i]);
@@ -156,8 +193,9 @@ void Driver::run_rule(graph::NodeId id, const Inputs& inputs, std::span<Value> o
     }
   }
   try {
-    if (--nodes_left_ < 0 || depth_ > deepest_nesting) {
-      site.give_up("lies past the limit on nested and repeated bodies");
+    if (depth_ >= deepest_nesting) {
+      site.give_up(
+          fmt::format("lies past the limit of {} nested bodies and calls", deepest_nesting));
     }
     const auto* const split = std::ranges::find_if(inputs, has_alternatives);
     if (remarks_->failed) throw RuleEnded{};
@@ -169,6 +207,7 @@ void Driver::run_rule(graph::NodeId id, const Inputs& inputs, std::span<Value> o
       binding.rule(site);
     }
   } catch (const RuleEnded&) {
+    sym::spend(steps_per_exception);
     ledger_.mark_incomplete();
     if (!remarks_->failed) return;
     remarks_->gap = ledger_.add_gap(place_of(id), "has an error");
@@ -199,6 +238,7 @@ void Driver::run_alternatives(Site& site, const Inputs& inputs, std::size_t whic
   // What the bodies hold now is true of the last alternative only.
   visit_bodies(model_.nodes[site.id()], [this](graph::GraphId body) { forget_body(body); });
   for (std::size_t i = start.calls; i < result_.calls.size(); ++i) result_.calls[i].values.clear();
+  result_.unrollings.resize(start.unrollings);
   merge_branches(site, outcomes, start.symbols);
 }
 
@@ -241,7 +281,8 @@ void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueI
                            Value& value) {
   if (value.shape.rank() > max_rank) {
     value = Value::unranked(value.dtype);
-    remarks_->gap = ledger_.add_gap(place_of(id), "yields a tensor of too high a rank");
+    remarks_->gap = ledger_.add_gap(
+        place_of(id), fmt::format("yields a tensor past the limit of {} axes", max_rank));
   }
   if (std::ranges::any_of(value.shape, mentions_data)) ledger_.mark_incomplete();
   // A later node may still settle the rank.
@@ -283,6 +324,8 @@ std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> in
     }
   }
   run_graph(id);
+  sym::spend(steps_per_visit * std::ssize(body.inputs) +
+             steps_per_visit * std::ssize(body.outputs));
   std::vector<Value> outputs;
   for (const graph::ValueId output : body.outputs) {
     outputs.push_back(output == graph::none ? Value{} : result_.values[output]);

@@ -46,11 +46,15 @@ class Driver {
  public:
   Driver(const graph::Model& model, const Options& options, Inference& result);
 
-  void run_graph(graph::GraphId id);
+  /// If the allowance of work runs out, the nodes from there on yield unknown values.
+  void run_main_graph();
   /// Runs a body on these inputs, and gives its outputs.
   std::vector<Value> run_body(graph::GraphId id, std::span<const Value> inputs);
   /// Makes the values of a body unknown again, those of the bodies within it too.
   void forget_body(graph::GraphId id);
+
+  /// The values that a body and the bodies within it hold now.
+  [[nodiscard]] std::vector<std::pair<graph::ValueId, Value>> values_of(graph::GraphId id) const;
 
   /// Runs `work` with the guard as a fact.
   Outcome attempt(Cond guard, const std::function<std::vector<Value>()>& work);
@@ -68,6 +72,8 @@ class Driver {
   [[nodiscard]] Ledger& ledger() { return ledger_; }
   /// Whether this is within a branch, a loop, or one of several ranks.
   [[nodiscard]] bool is_guarded() const { return open_attempts_ > 0; }
+  /// Whether the node that is running may run again.
+  [[nodiscard]] bool is_repeated() const { return depth_ > 0; }
   [[nodiscard]] Remarks& remarks() { return *remarks_; }
   [[nodiscard]] Place place_of(graph::NodeId node) const {
     return {node, frames_.empty() ? graph::none : frames_.back().call};
@@ -92,6 +98,8 @@ class Driver {
   using Inputs = SmallVector<Value*, 8>;
 
   void bind_operators();
+  void run_graph(graph::GraphId id);
+  void stop_at(std::span<const graph::NodeId> rest);
   void run_node(graph::NodeId id, std::vector<Value>& outputs, std::vector<Value>& copies);
   Value* current(Value& value, std::vector<Value>& copies) const;
   void evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs);
@@ -116,7 +124,6 @@ class Driver {
   Remarks* remarks_ = nullptr;
   int open_attempts_ = 0;
   int depth_ = 0;
-  std::int64_t nodes_left_;
 };
 
 }  // namespace dimwise::infer

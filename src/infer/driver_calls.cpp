@@ -4,6 +4,7 @@
 
 #include "infer/driver.hpp"
 #include "infer/site.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::infer {
 
@@ -26,17 +27,15 @@ void Driver::call_function(Site& site, graph::FunctionId id) {
   std::vector<Value> outputs = run_body(body, inputs);
   frames_.pop_back();
   for (int i = 0; i < site.output_count(); ++i) site.output(i) = std::move(outputs[i]);
-  if (options_.keep_calls) {
-    visit_body(body, [&](graph::ValueId value) {
-      result_.calls[call].values.emplace_back(value, result_.values[value]);
-    });
-  }
+  if (options_.keep_calls) result_.calls[call].values = values_of(body);
   forget_body(body);
 }
 
 const graph::Attribute* Driver::find_attribute(const graph::Node& node,
                                                std::string_view name) const {
   const auto named = [](std::span<const graph::Attribute> attributes, std::string_view wanted) {
+    constexpr std::size_t few = 16;
+    if (attributes.size() > few) sym::spend(std::ssize(attributes));
     const auto found = std::ranges::find(attributes, wanted, &graph::Attribute::name);
     return found == attributes.end() ? nullptr : &*found;
   };
@@ -45,6 +44,7 @@ const graph::Attribute* Driver::find_attribute(const graph::Node& node,
   const graph::Attribute* fallback = nullptr;
   for (std::size_t level = frames_.size(); found != nullptr && found->is_reference;) {
     if (level-- == 0) return fallback;
+    sym::spend(2);
     const Frame& frame = frames_[level];
     const graph::Slice defaults = model_.functions[frame.function].defaults;
     const auto* const own = named(graph::Model::view(model_.attributes, defaults), found->text);
@@ -55,7 +55,19 @@ const graph::Attribute* Driver::find_attribute(const graph::Node& node,
 }
 
 void Driver::forget_body(graph::GraphId id) {
-  visit_body(id, [this](graph::ValueId value) { result_.values[value] = {}; });
+  // This also pays for keeping the value, so that the limit falls in one place with or without
+  // that.
+  constexpr std::int64_t steps_per_value = 30;
+  visit_body(id, [this](graph::ValueId value) {
+    sym::spend(steps_per_value);
+    result_.values[value] = {};
+  });
+}
+
+std::vector<std::pair<graph::ValueId, Value>> Driver::values_of(graph::GraphId id) const {
+  std::vector<std::pair<graph::ValueId, Value>> values;
+  visit_body(id, [&](graph::ValueId value) { values.emplace_back(value, result_.values[value]); });
+  return values;
 }
 
 void Driver::visit_body(graph::GraphId id, const std::function<void(graph::ValueId)>& visit) const {
@@ -64,10 +76,12 @@ void Driver::visit_body(graph::GraphId id, const std::function<void(graph::Value
     if (model_.values[input].initializer == graph::none) visit(input);
   }
   for (const graph::NodeId node : body.nodes) {
-    for (const graph::ValueId output : model_.outputs_of(model_.nodes[node])) {
+    const graph::Node& one = model_.nodes[node];
+    sym::spend(1 + one.inputs.count + one.outputs.count + one.attributes.count);
+    for (const graph::ValueId output : model_.outputs_of(one)) {
       if (output != graph::none) visit(output);
     }
-    visit_bodies(model_.nodes[node], [&](graph::GraphId inner) { visit_body(inner, visit); });
+    visit_bodies(one, [&](graph::GraphId inner) { visit_body(inner, visit); });
   }
 }
 

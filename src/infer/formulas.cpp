@@ -4,6 +4,7 @@
 
 #include "graph/tensor.hpp"
 #include "symbolic/real.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -29,6 +30,7 @@ void change_extras(Value& value, const Change& change, const ChangeNested& chang
     return std::make_shared<const Value>(std::move(nested));
   };
   Extras extras = *value.extras;
+  sym::spend(20 * (1 + std::ssize(extras.items)));
   for (ElementRange& column : extras.columns) change_range(column, change);
   for (Alternative& alternative : extras.alternatives) {
     alternative.value = changed(*alternative.value);
@@ -104,6 +106,9 @@ bool load_elements(const graph::Model& model, Value& value, std::int64_t most) {
   if (value.constant == graph::none) return false;
   const auto count = graph::element_count(model.tensors[value.constant]);
   if (!count || *count > most) return false;
+  // A file may pad a constant of few elements with any number of bytes, or keep it in another file.
+  const graph::Tensor& tensor = model.tensors[value.constant];
+  sym::spend((4 * *count) + (std::ssize(tensor.bytes) / 8) + (tensor.is_external ? 1000 : 0));
   Elements elements;
   if (is_floating(value.dtype)) {
     SmallVector<double, 8> reals;

@@ -1,14 +1,37 @@
 #include "infer/inference.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/limits.hpp"
 #include "infer/driver.hpp"
 #include "infer/formulas.hpp"
 #include "infer/inputs.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::infer {
 namespace {
+
+constexpr std::int64_t base_work = 50'000'000;
+constexpr std::int64_t work_per_node = 1000;
+constexpr std::size_t max_warnings = 10'000;
+
+void drop_excess_findings(std::vector<Finding>& findings) {
+  std::size_t errors = 0;
+  std::size_t others = 0;
+  std::erase_if(findings, [&](const Finding& one) {
+    return one.problem.severity == Severity::error ? ++errors > graph::max_errors
+                                                   : ++others > max_warnings;
+  });
+  const auto note = [&](std::size_t most, std::string_view what) {
+    findings.push_back({{Severity::note, "too-many-diagnostics", graph::none,
+                         fmt::format("only the first {} {} are listed", most, what)}});
+  };
+  if (errors > graph::max_errors) note(graph::max_errors, "errors");
+  if (others > max_warnings) note(max_warnings, "warnings");
+}
 
 void fill_constants(const graph::Model& model, Inference& result) {
   result.values.resize(model.values.size());
@@ -50,7 +73,7 @@ void run(const graph::Model& model, const Options& options, Inference& result) {
   }
 
   const sym::FactScope conditions;
-  driver.run_graph(graph::main_graph);
+  driver.run_main_graph();
   driver.ledger().report_departures(model);
   // A later condition can settle an earlier value.
   std::ranges::for_each(result.values, apply_facts);
@@ -69,11 +92,13 @@ Inference infer(const graph::Model& model, const Options& options) {
   Inference result;
   result.algebra = std::make_unique<sym::Context>();
   const sym::Context::Activation active(*result.algebra);
+  sym::allow_work(base_work + (work_per_node * std::ssize(model.nodes)));
   for (const graph::Problem& problem : model.problems) result.findings.push_back({problem});
   fill_constants(model, result);
   bind_inputs(model, options, result);
   run(model, options, result);
   settle_demands(result);
+  drop_excess_findings(result.findings);
   result.symbol_places.resize(result.algebra->symbols().size());
   const auto is_error = [](const Finding& one) { return one.problem.severity == Severity::error; };
   if (std::ranges::any_of(result.findings, is_error)) result.complete = false;

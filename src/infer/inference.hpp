@@ -74,6 +74,20 @@ struct Call {
   std::vector<std::pair<graph::ValueId, Value>> values;
 };
 
+/// A Loop that was followed pass by pass, and so leaves no values in its body.
+struct Unrolling {
+  struct Pass {
+    /// The values of the body, and of the bodies within it.
+    std::vector<std::pair<graph::ValueId, Value>> values;
+    /// What arose within this pass, in `Inference::calls` and in `Inference::unrollings`.
+    graph::Slice calls;
+    graph::Slice unrollings;
+  };
+
+  Place loop;
+  std::vector<Pass> passes;
+};
+
 struct Demand {
   enum class Kind : std::uint8_t {
     condition,  ///< over input sizes only; necessary
@@ -115,6 +129,8 @@ struct Inference {
   /// symbols. Values in a branch that is never taken, and those of functions, are unknown.
   std::vector<Value> values;
   std::vector<Call> calls;
+  /// Inner loops come before those around them.
+  std::vector<Unrolling> unrollings;
   /// For each symbol that depends on contents, by SymbolId: where it arose.
   std::vector<Place> symbol_places;
 

@@ -31,7 +31,8 @@ class CacheSearch {
       : model_(model),
         symbols_(symbols),
         track_of_(model.values.size(), none),
-        budget_(16 * model.nodes.size() + 100000) {}
+        budget_(1'000'000 + (16 * (std::ssize(model.nodes) + std::ssize(model.edges) +
+                                   std::ssize(model.attributes)))) {}
 
   void run() {
     for (std::uint32_t index = 0; index < symbols_.size(); ++index) {
@@ -56,11 +57,13 @@ class CacheSearch {
   }
 
   void walk(graph::GraphId id, int depth) {
-    for (const graph::NodeId node : model_.graphs[id].nodes) {
+    budget_ -= std::ssize(model_.graphs[id].inputs);
+    for (const graph::NodeId listed : model_.graphs[id].nodes) {
+      const graph::Node& node = model_.nodes[listed];
       // Functions are walked once for each call, which can multiply without bound.
-      if (budget_ == 0) return;
-      --budget_;
-      visit(model_.nodes[node], depth);
+      budget_ -= 4 + node.inputs.count + node.outputs.count + node.attributes.count;
+      if (budget_ < 0) return;
+      visit(node, depth);
     }
   }
 
@@ -123,7 +126,8 @@ class CacheSearch {
   void mark_concatenated(const graph::Node& node) {
     const auto inputs = model_.inputs_of(node);
     if (inputs.size() < 2) return;
-    for (std::size_t i = 0; i < inputs.size(); ++i) mark(track(inputs, i), axis_of(node));
+    const auto axis = axis_of(node);
+    for (std::size_t i = 0; i < inputs.size(); ++i) mark(track(inputs, i), axis);
   }
 
   // In every layout of a past, the tokens are the last axis but one.
@@ -270,7 +274,7 @@ class CacheSearch {
   /// By ValueId, an index into `tracks_`.
   std::vector<std::uint32_t> track_of_;
   std::vector<Axes> tracks_;
-  std::size_t budget_;
+  std::int64_t budget_;
 };
 
 }  // namespace

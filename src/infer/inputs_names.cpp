@@ -8,9 +8,12 @@
 namespace dimwise::infer {
 namespace {
 
+// A name is printed wherever its size occurs.
+constexpr std::size_t longest_name = 256;
+
 // `_` and a number is how a symbol without a name is printed.
 bool is_usable(std::string_view text) {
-  return notation::is_name(text) &&
+  return text.size() <= longest_name && notation::is_name(text) &&
          !(text[0] == '_' && text.find_first_not_of("0123456789", 1) == std::string_view::npos);
 }
 
@@ -33,6 +36,9 @@ std::string spell_as_name(std::string_view text) {
     if (length == 0) length = text.starts_with("//") ? 2 : notation::first_character(text).bytes;
     text.remove_prefix(length);
   }
+  // This leaves room for "dim_" and a count, and drops a character that it would cut in two.
+  constexpr std::size_t longest_stem = longest_name - 16;
+  name.resize(notation::word_length(std::string_view(name).substr(0, longest_stem)));
   if (name.empty()) return "dim";
   if (notation::is_reserved(name)) return name + '_';
   return is_usable(name) ? name : (name[0] == '_' ? "dim" : "dim_") + name;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "symbolic/text.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -14,6 +15,7 @@ constexpr std::int64_t most_named_elements = 8;
 // The last part of a value's name as an identifier: "/rpn/ReduceMin_output_0" gives "ReduceMin".
 std::string short_identifier(std::string_view name) {
   constexpr std::size_t longest = 20;
+  sym::spend(std::ssize(name) / 4);
   name = name.substr(name.find_last_of('/') + 1);
   name = name.substr(0, std::min(name.find("_output_"), longest));
   std::string identifier;
@@ -32,6 +34,12 @@ ElementRange range_of_type(DType dtype) {
   const std::int64_t count = std::int64_t{1} << dtype_bits(dtype);
   const std::int64_t low = is_signed ? -count / 2 : 0;
   return {low, low + count - 1, false, {}};
+}
+
+// A message may quote long names and formulas, and a function's body may give it on every call.
+std::string counted(std::string message) {
+  sym::spend(100 + (2 * std::ssize(message)));
+  return message;
 }
 
 bool is_consistent(Cond fact) {
@@ -53,7 +61,7 @@ bool Ledger::demand(Cond holds, bool from_kernel, Place place,
   const bool on_contents = sym::depends_on_contents(simple);
   result_.demands.push_back({sym::tidy(simple),
                              on_contents ? Demand::Kind::contents : Demand::Kind::condition,
-                             from_kernel, place, why()});
+                             from_kernel, place, counted(why())});
   // The original may be an equation that the simplified form no longer shows.
   sym::learn(holds);
   sym::learn(simple);
@@ -67,20 +75,21 @@ void Ledger::caution(Cond holds, Place place, const std::function<std::string()>
     mark_incomplete();
     return;
   }
-  result_.demands.push_back({holds, Demand::Kind::caution, false, place, why()});
+  result_.demands.push_back({holds, Demand::Kind::caution, false, place, counted(why())});
 }
 
 std::uint32_t Ledger::add_gap(Place place, std::string_view reason) {
-  result_.gaps.push_back({place, std::string(reason)});
+  result_.gaps.push_back({place, counted(std::string(reason))});
   return static_cast<std::uint32_t>(result_.gaps.size() - 1);
 }
 
 void Ledger::report(Severity severity, std::string_view code, Place place, std::string message) {
-  result_.findings.push_back({{severity, code, place.node, std::move(message)}, place.call});
+  result_.findings.push_back(
+      {{severity, code, place.node, counted(std::move(message))}, place.call});
 }
 
 void Ledger::add_departure(Cond when, Place place, std::string_view how) {
-  departures_.push_back({when, place, std::string(how)});
+  departures_.push_back({when, place, counted(std::string(how))});
 }
 
 void Ledger::report_departures(const graph::Model& model) {
@@ -145,9 +154,13 @@ void Ledger::name_contents(Value& value, std::string_view name, Place place) {
 }
 
 Ledger::Mark Ledger::mark() const {
-  return {result_.demands.size(), result_.findings.size(),
-          result_.gaps.size(),    departures_.size(),
-          result_.calls.size(),   static_cast<sym::SymbolId>(result_.algebra->symbols().size()),
+  return {result_.demands.size(),
+          result_.findings.size(),
+          result_.gaps.size(),
+          departures_.size(),
+          result_.calls.size(),
+          result_.unrollings.size(),
+          static_cast<sym::SymbolId>(result_.algebra->symbols().size()),
           result_.complete};
 }
 
@@ -179,6 +192,7 @@ void Ledger::undo(const Mark& since) {
   result_.demands.resize(since.demands);
   result_.gaps.resize(since.gaps);
   departures_.resize(since.departures);
+  result_.unrollings.resize(since.unrollings);
   // Findings and symbols may still name these calls, so only their values go.
   for (std::size_t i = since.calls; i < result_.calls.size(); ++i) result_.calls[i].values.clear();
   result_.complete = since.complete;

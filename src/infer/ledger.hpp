@@ -24,6 +24,7 @@ class Ledger {
     std::size_t gaps;
     std::size_t departures;
     std::size_t calls;
+    std::size_t unrollings;
     sym::SymbolId symbols;
     bool complete;
   };
@@ -39,6 +40,8 @@ class Ledger {
   std::uint32_t add_gap(Place place, std::string_view reason);
   void mark_incomplete() { result_.complete = false; }
   void report(Severity severity, std::string_view code, Place place, std::string message);
+
+  void add_unrolling(Unrolling unrolling) { result_.unrollings.push_back(std::move(unrolling)); }
 
   /// A warning that waits for `report_departures`, as later conditions may rule `when` out.
   void add_departure(Cond when, Place place, std::string_view how);

@@ -24,8 +24,8 @@ const RuleTable& RuleTable::built_in() {
   return table;
 }
 
-void RuleTable::add(std::string_view domain, std::string_view name, Rule rule) {
-  entries_.push_back({domain, name, rule});
+void RuleTable::add(std::string_view domain, std::string_view name, Rule rule, Moves moves) {
+  entries_.push_back({domain, name, rule, moves});
 }
 
 void RuleTable::add(std::string_view domain, std::initializer_list<std::string_view> names,
@@ -34,9 +34,14 @@ void RuleTable::add(std::string_view domain, std::initializer_list<std::string_v
 }
 
 Rule RuleTable::find(std::string_view domain, std::string_view name) const {
+  const Entry* const entry = find_entry(domain, name);
+  return entry != nullptr ? entry->rule : nullptr;
+}
+
+const RuleTable::Entry* RuleTable::find_entry(std::string_view domain,
+                                              std::string_view name) const {
   const auto found = std::ranges::lower_bound(entries_, std::pair(domain, name), {}, key_of);
-  return found != entries_.end() && key_of(*found) == std::pair(domain, name) ? found->rule
-                                                                              : nullptr;
+  return found != entries_.end() && key_of(*found) == std::pair(domain, name) ? &*found : nullptr;
 }
 
 }  // namespace dimwise::infer

@@ -6,6 +6,7 @@
 #include "graph/tensor.hpp"
 #include "infer/driver.hpp"
 #include "infer/formulas.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -66,11 +67,15 @@ const Elements& Site::elements(int i) {
   Remarks& remarks = driver_.remarks();
   if (input(i).gap != graph::none) remarks.is_blind = true;
   Value& value = *inputs_[i];
-  if (load_elements(model_, value, most_read_elements)) return value.elements;
+  if (load_elements(model_, value, most_read_elements)) {
+    sym::spend(std::ssize(value.elements));
+    return value.elements;
+  }
   const auto count = shape(i).count().value();
   if (!count || *count < 0 || *count > most_read_elements) {
     give_up(fmt::format("needs input {} to have a small, fixed number of elements", i));
   }
+  sym::spend(*count);
   if (value.constant != graph::none) {
     remarks.is_blind = true;
     remarks.gap = driver_.ledger().add_gap(
@@ -112,6 +117,9 @@ const graph::Attribute* Site::typed_attribute(std::string_view name, AttributeKi
   if (found != nullptr && found->kind != kind) {
     reject(fmt::format("has an attribute {} of the wrong type", name), "wrong-attribute-type");
   }
+  // Within a function, a rule may go through the same long list on every call.
+  if (found != nullptr && driver_.is_repeated())
+    sym::spend(found->list.count + std::ssize(found->text));
   return found;
 }
 

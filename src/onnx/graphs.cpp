@@ -12,6 +12,13 @@ namespace dimwise::onnx {
 namespace {
 
 using graph::AttributeKind;
+namespace limits = graph::limits;
+
+/// A field of two bytes takes sixteen here, so even listing them needs a limit.
+void collect(Message& message, std::vector<std::string_view>& fields, const graph::Limit& limit) {
+  limit.check(fields.size() + 1);
+  fields.push_back(take_bytes(message));
+}
 
 /// The field of an AttributeProto that holds a value of each kind.
 constexpr std::array<std::uint32_t, 15> value_tags{0, 2,  3,  4,  5,  6,  7, 8,
@@ -109,15 +116,16 @@ void GraphReader::read_function(graph::FunctionId id, std::string_view bytes) {
   Parts parts;
   for (Message message = open_message(bytes); message.next();) {
     switch (message.tag_and_type()) {
-      case bytes_field(4): parts.inputs.push_back(take_bytes(message)); break;
-      case bytes_field(5): parts.outputs.push_back(take_bytes(message)); break;
-      case bytes_field(7): parts.nodes.push_back(take_bytes(message)); break;
+      case bytes_field(4): collect(message, parts.inputs, limits::values); break;
+      case bytes_field(5): collect(message, parts.outputs, limits::values); break;
+      case bytes_field(7): collect(message, parts.nodes, limits::nodes); break;
       case bytes_field(11): read_attribute(take_bytes(message)); break;
-      case bytes_field(12): parts.declarations.push_back(take_bytes(message)); break;
+      case bytes_field(12): collect(message, parts.declarations, limits::values); break;
       default: message.skip();
     }
   }
   function.defaults = graph::appended(model_.attributes, first_default);
+  limits::node_attributes.check(function.defaults.count);
 
   for (const std::string_view name : parts.inputs) builder_.add_input(name, graph::none);
   for (const std::string_view node : parts.nodes) read_node(node);
@@ -135,13 +143,13 @@ void GraphReader::read_graph(graph::GraphId id, std::span<const std::string_view
     for (Message message = open_message(piece); message.next();) {
       prefetch_ahead(message);
       switch (message.tag_and_type()) {
-        case bytes_field(1): parts.nodes.push_back(take_bytes(message)); break;
+        case bytes_field(1): collect(message, parts.nodes, limits::nodes); break;
         case bytes_field(2): name = take_bytes(message); break;
-        case bytes_field(5): dense.push_back(take_bytes(message)); break;
-        case bytes_field(11): parts.inputs.push_back(take_bytes(message)); break;
-        case bytes_field(12): parts.outputs.push_back(take_bytes(message)); break;
-        case bytes_field(13): parts.declarations.push_back(take_bytes(message)); break;
-        case bytes_field(15): sparse.push_back(take_bytes(message)); break;
+        case bytes_field(5): collect(message, dense, limits::tensors); break;
+        case bytes_field(11): collect(message, parts.inputs, limits::values); break;
+        case bytes_field(12): collect(message, parts.outputs, limits::values); break;
+        case bytes_field(13): collect(message, parts.declarations, limits::values); break;
+        case bytes_field(15): collect(message, sparse, limits::tensors); break;
         default: message.skip();
       }
     }
@@ -193,9 +201,9 @@ void GraphReader::read_node(std::string_view bytes) {
   builder_.open_node();
   for (Message message = open_message(bytes); message.next();) {
     switch (message.tag_and_type()) {
-      case bytes_field(1): node_inputs_.push_back(take_bytes(message)); break;
+      case bytes_field(1): collect(message, node_inputs_, limits::edges); break;
       case bytes_field(2):
-        node_outputs_.push_back(take_bytes(message));
+        collect(message, node_outputs_, limits::edges);
         builder_.expect_output(node_outputs_.back());
         break;
       case bytes_field(3): name = take_bytes(message); break;
@@ -233,6 +241,7 @@ void GraphReader::read_attribute(std::string_view bytes) {
     read_attribute_value(bytes, attribute);
   }
   model_.attributes.push_back(attribute);
+  limits::attributes.check(model_.attributes.size());
 }
 
 void GraphReader::read_attribute_value(std::string_view bytes, graph::Attribute& attribute) {
@@ -241,7 +250,10 @@ void GraphReader::read_attribute_value(std::string_view bytes, graph::Attribute&
   Message message = open_message(bytes);
   if (is_list(kind)) {
     const std::uint32_t first = list_end(model_, kind);
-    while (message.next(tag)) append_entry(kind, message);
+    while (message.next(tag)) {
+      append_entry(kind, message);
+      limits::list_entries.check(list_end(model_, kind));
+    }
     attribute.list = {first, list_end(model_, kind) - first};
   } else if (message.next(tag, protozero::pbf_wire_type::length_delimited)) {
     attribute.integer = read_nested(kind, take_bytes(message));
@@ -254,13 +266,15 @@ void GraphReader::append_entry(AttributeKind kind, Message& message) {
   const auto wire = message.wire_type();
   const bool is_bytes = wire == protozero::pbf_wire_type::length_delimited;
   if (kind == AttributeKind::integers && (is_bytes || wire == protozero::pbf_wire_type::varint)) {
-    take_integers(message, model_.integers);
+    take_integers(message, model_.integers, limits::list_entries);
   } else if (kind == AttributeKind::reals && wire == protozero::pbf_wire_type::fixed32) {
     model_.reals.push_back(message.get_float());
   } else if (!is_bytes) {
     message.skip();
   } else if (kind == AttributeKind::reals) {
-    for (const float item : message.get_packed_float()) model_.reals.push_back(item);
+    const auto items = message.get_packed_float();
+    limits::list_entries.check(model_.reals.size() + items.size());
+    model_.reals.insert(model_.reals.end(), items.begin(), items.end());
   } else if (kind == AttributeKind::texts) {
     model_.texts.push_back(take_bytes(message));
   } else {

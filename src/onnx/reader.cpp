@@ -49,6 +49,8 @@ class ModelReader {
     try {
       while (rest = file_.bytes.substr(size() - message.length()), message.next()) {
         read_field(message);
+        graph::limits::graphs.check(functions_.size());
+        graph::limits::model_fields.check(graph_.size() + model_.metadata.size());
       }
     } catch (const protozero::end_of_buffer_exception&) {
       fail_incomplete(size() - rest.size() + least_field_size(rest), "in the middle of a field");

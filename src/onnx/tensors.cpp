@@ -176,7 +176,7 @@ struct TensorReader::Fields {
     for (Message message = open_message(tensor); message.next();) {
       switch (message.tag_and_type()) {
         case varint_field(1):
-        case bytes_field(1): take_integers(message, dims); break;
+        case bytes_field(1): take_integers(message, dims, graph::limits::rank); break;
         case varint_field(2): data_type = message.get_int32(); break;
         case bytes_field(8): name = take_bytes(message); break;
         case bytes_field(9): raw = take_bytes(message); break;
@@ -259,7 +259,7 @@ void TensorReader::check_entries(const Fields& fields, TensorId id) {
     } else if (has_fixed_entries(layout)) {
       least += size / (layout.entry_bits / 8);
     } else if (size <= most_bytes_checked) {
-      least += std::count_if(run.begin(), run.end(), [](char byte) { return (byte & 0x80) == 0; });
+      least += static_cast<std::int64_t>(count_varints(run));
     } else {
       least += size / protozero::max_varint_length;
       uncounted += size - size / protozero::max_varint_length;
@@ -314,7 +314,7 @@ NamedTensor TensorReader::read_sparse(std::string_view bytes) {
       case bytes_field(1): name = take_part(message, values); break;
       case bytes_field(2): take_part(message, indices); break;
       case varint_field(3):
-      case bytes_field(3): take_integers(message, dense.dims); break;
+      case bytes_field(3): take_integers(message, dense.dims, graph::limits::rank); break;
       default: message.skip();
     }
   }

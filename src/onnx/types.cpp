@@ -32,6 +32,7 @@ DeclaredType read_tensor_type(graph::Model& model, std::string_view bytes) {
         for (Message shape = message.get_message();
              shape.next(1, protozero::pbf_wire_type::length_delimited);) {
           model.dims.push_back(read_dim(take_bytes(shape)));
+          graph::limits::declared_axes.check(model.dims.size());
         }
         break;
       default: message.skip();
@@ -73,8 +74,7 @@ graph::TypeId read_type(graph::Model& model, std::string_view bytes, int depth) 
       default: message.skip();
     }
   }
-  model.types.push_back(type);
-  return graph::next_index(model.types) - 1;
+  return graph::Builder::add_type(model, type);
 }
 
 ValueInfo read_value_info(graph::Model& model, std::string_view bytes) {

@@ -4,10 +4,13 @@
 // `tag_and_type()`. A known tag with another wire type is then skipped, as libprotobuf does.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 #include <utility>
+
+#include "graph/limits.hpp"
 
 namespace dimwise::onnx {
 
@@ -46,14 +49,25 @@ inline std::pair<std::string_view, std::string_view> read_entry(std::string_view
   return entry;
 }
 
+/// The number of varints in a packed field: each ends with a byte whose high bit is clear.
+inline std::size_t count_varints(std::string_view packed) {
+  return std::count_if(packed.begin(), packed.end(), [](char byte) { return (byte & 0x80) == 0; });
+}
+
 /// Appends one occurrence of a repeated integer field, packed or not.
 template <class Integers>
-void take_integers(Message& message, Integers& into) {
+void take_integers(Message& message, Integers& into, const graph::Limit& limit) {
   if (message.wire_type() == protozero::pbf_wire_type::varint) {
+    limit.check(into.size() + 1);
     into.push_back(message.get_int64());
     return;
   }
-  for (const std::int64_t item : message.get_packed_int64()) into.push_back(item);
+  const std::string_view packed = take_bytes(message);
+  if (into.size() + packed.size() > limit.most) limit.check(into.size() + count_varints(packed));
+  const char* const end = packed.data() + packed.size();
+  for (const char* next = packed.data(); next != end;) {
+    into.push_back(static_cast<std::int64_t>(protozero::decode_varint(&next, end)));
+  }
 }
 
 }  // namespace dimwise::onnx

@@ -127,6 +127,7 @@ Interval bounds(Expr expr) {
   const std::uint32_t index = Arena::index_of(expr);
   const std::uint32_t version = context.facts().version();
   if (index < cache.size() && cache[index].version == version) return cache[index].range;
+  charge(4 + (2 * node.count));
   const Interval range = intersect(of_structure(expr, node), context.facts().range_of(expr));
   if (index >= cache.size()) cache.resize(context.arena().size() * 2);
   cache[index] = {version, range};
@@ -141,6 +142,7 @@ RealInterval real_bounds(Expr x) {
     return {range.has_low() ? static_cast<double>(range.low) : -infinity,
             range.has_high() ? static_cast<double>(range.high) : infinity};
   }
+  charge(4);
   const RealInterval range = of_real_operation(node_of(x));
   return {std::isnan(range.low) ? -infinity : range.low,
           std::isnan(range.high) ? infinity : range.high};

@@ -50,6 +50,7 @@ Expr extreme(Kind kind, Expr a, Expr b) {
 // Whether `whole` is 1 only if `part` is, by its very form.
 bool absorbs(Expr whole, Expr part) {
   if (whole.is(part)) return true;
+  charge(1);
   const Node node = node_of(whole);
   return node.kind == Kind::broadcast &&
          (absorbs(node.operands()[0], part) || absorbs(node.operands()[1], part));

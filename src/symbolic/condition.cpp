@@ -84,6 +84,7 @@ Cond junction(Kind kind, Cond a, Cond b) {
     const Node node = node_of(cond);
     const Expr whole = as_operand(cond);
     for (const Expr part : node.kind == kind ? node.operands() : std::span(&whole, 1)) {
+      charge(2 + (std::ssize(parts) / 4));
       const auto has = [&](Expr wanted) {
         return std::ranges::any_of(parts, [&](Expr present) { return present.is(wanted); });
       };

@@ -5,11 +5,15 @@
 
 #include "symbolic/facts.hpp"
 #include "symbolic/memo.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::sym {
 namespace {
 
+constexpr std::int64_t steps_per_symbol = 200;
+
 void collect_symbols(Expr expr, std::vector<SymbolId>& found) {
+  charge(2);
   const Node node = node_of(expr);
   if (node.has_one_symbol()) {
     found.push_back(node.only_symbol);
@@ -33,7 +37,14 @@ bool holds_at_everyday_sizes(Cond claim) {
 Context::Context() : facts_(std::make_unique<Facts>()), memo_(std::make_unique<Memo>()) {}
 Context::~Context() = default;
 
-Context::Activation::Activation(Context& context) : previous_(std::exchange(active_, &context)) {}
+Context::Activation::Activation(Context& context) : previous_(std::exchange(active_, &context)) {
+  constexpr std::int64_t least_allowance = 100'000;
+  if (previous_ == &context) return;
+  Memo& memo = context.memo();
+  if (memo.work_left <= 0) memo.allowance = std::max(memo.allowance / 4, least_allowance);
+  memo.work_left = memo.allowance;
+}
+
 Context::Activation::~Activation() { active_ = previous_; }
 
 Expr Context::add_input_symbol(std::string name, Interval range) {
@@ -46,6 +57,7 @@ Expr Context::add_input_symbol(std::string name, Interval range) {
 }
 
 Expr Context::add_bounded_symbol(std::string name, Origin origin, Expr low, Expr high) {
+  charge(steps_per_symbol);
   const Interval range{bounds(low).low, bounds(high).high};
   const Expr expr = arena_.intern_symbol(static_cast<SymbolId>(symbols_.size()), false);
   symbols_.push_back({std::move(name), origin, range, low, high, expr});
@@ -62,6 +74,13 @@ bool Context::assume_magnitude(Expr x, std::int64_t limit) {
   exactness_.push_back(tidy(within));
   return true;
 }
+
+void allow_work(std::int64_t steps) {
+  Memo& memo = Context::active().memo();
+  memo.work_left = memo.allowance = steps;
+}
+
+bool spend(std::int64_t steps) { return (Context::active().memo().work_left -= steps) > 0; }
 
 bool depends_on_contents(Expr expr) { return !expr.is_inline() && node_of(expr).has_contents; }
 bool depends_on_contents(Cond cond) { return depends_on_contents(as_operand(cond)); }

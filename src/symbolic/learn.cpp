@@ -16,6 +16,7 @@ Facts& facts() { return Context::active().facts(); }
 
 bool mentions(Expr expr, Expr atom) {
   if (expr.is(atom)) return true;
+  charge(1);
   // A node is younger than everything in it.
   if (expr.is_inline() || expr.handle() < atom.handle()) return false;
   return std::ranges::any_of(node_of(expr).operands(),

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "symbolic/context.hpp"
+#include "symbolic/memo.hpp"
 
 namespace dimwise::sym {
 namespace {
@@ -52,6 +52,7 @@ bool LineEvaluator::is_zero(Line line) {
 
 LineEvaluator::Line LineEvaluator::evaluate(Expr expr) {
   if (--budget_ < 0) return fail();
+  charge(2);
   if (piece_.period_factor != 1) return {};
   const Node node = node_of(expr);
   const auto operands = node.operands();

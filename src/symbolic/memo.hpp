@@ -60,7 +60,14 @@ struct Memo {
   /// Steps that hard questions may take beyond their own few.
   int reserve = 1000000;
   int open_cases = 0;
+
+  /// See work.hpp.
+  std::int64_t allowance = 20'000'000;
+  std::int64_t work_left = allowance;
 };
+
+/// As `spend`, for the algebra's inner loops.
+inline void charge(std::int64_t steps) { Context::active().memo().work_left -= steps; }
 
 /// The cached result of `compute()`, an Expr or a Cond.
 template <class Compute>
@@ -74,6 +81,7 @@ auto memoised(Op op, std::uint32_t a, std::uint32_t b, const Compute& compute) {
   if (entry.op == op && entry.a == a && entry.b == b && entry.version == version) {
     return Handle::from_handle(entry.result);
   }
+  charge(16);
   const Handle result = compute();
   entry = {a, b, version, result.handle(), op};
   return result;
@@ -90,6 +98,7 @@ class Step {
       memo_.steps_left = own_steps + borrowed_;
     }
     --memo_.steps_left;
+    memo_.work_left -= 8;
   }
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
@@ -97,7 +106,9 @@ class Step {
     if (--memo_.depth == 0) memo_.reserve -= std::clamp(borrowed_ - memo_.steps_left, 0, borrowed_);
   }
 
-  [[nodiscard]] bool affordable() const { return memo_.steps_left > 0 && memo_.depth < deepest; }
+  [[nodiscard]] bool affordable() const {
+    return memo_.steps_left > 0 && memo_.depth < deepest && memo_.work_left > 0;
+  }
 
  private:
   static constexpr int own_steps = 300;

@@ -45,6 +45,7 @@ Expr multiply(Expr a, Expr b) {
   if (left.size() > 1 && right.size() > 1 && left.size() * right.size() > most_product_terms) {
     return monomial_of({intern(Kind::group, {a}), intern(Kind::group, {b})});
   }
+  charge(8 * std::ssize(left) * std::ssize(right));
   Polynomial result;
   for (const Term& x : left) {
     for (const Term& y : right) {
@@ -66,6 +67,7 @@ bool precedes(const Term& a, const Term& b) {
 
 Term leading_term(const Polynomial& polynomial) {
   if (polynomial.terms.empty()) return {1, polynomial.constant};
+  charge(4 * std::ssize(polynomial.terms));
   return *std::ranges::max_element(polynomial.terms, precedes);
 }
 
@@ -89,6 +91,7 @@ void Polynomial::add(Expr expr, std::int64_t scale) {
     if (valid) add_term(monomial, *scaled);
   };
   const Node node = node_of(expr);
+  charge(2 + node.count);
   if (!is_integer_kind(node.kind)) {
     valid = false;
   } else if (node.kind == Kind::constant || node.kind == Kind::sum) {
@@ -146,6 +149,7 @@ Expr Polynomial::build() const {
   if (!valid) return Expr::unknown();
   if (terms.empty()) return constant;
   if (terms.size() == 1 && constant == 0 && terms[0].coefficient == 1) return terms[0].monomial;
+  charge(8 + std::ssize(terms));
   Operands monomials;
   Dims coefficients;
   for (const Term& term : terms) {

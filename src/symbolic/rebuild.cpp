@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "symbolic/condition.hpp"
+#include "symbolic/memo.hpp"
 #include "symbolic/polynomial.hpp"
 #include "symbolic/real.hpp"
 #include "symbolic/real_internals.hpp"
@@ -38,6 +39,7 @@ Expr rebuild_select(const Node& node, const Change& change) {
 
 Expr rebuild(Expr expr, const Change& change) {
   const Node node = node_of(expr);
+  charge(4 + node.count);
   const auto only = [&] { return change(node.operands()[0]); };
   switch (node.kind) {
     case Kind::unknown:

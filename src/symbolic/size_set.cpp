@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "symbolic/line_evaluator.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::sym {
 namespace {
@@ -14,6 +15,7 @@ using Run = SizeSet::Run;
 constexpr std::int64_t endless = Interval::no_high;
 // Far from the ends of int64, so that stepping along a run cannot overflow.
 constexpr std::int64_t farthest = std::int64_t{1} << 61;
+constexpr std::int64_t steps_per_sorted_run = 16;
 
 std::int64_t steps_in(Run run, std::int64_t period) {
   return run.last == endless ? endless : (run.last - run.first) / period;
@@ -21,6 +23,13 @@ std::int64_t steps_in(Run run, std::int64_t period) {
 
 std::int64_t after_steps(std::int64_t first, std::int64_t steps, std::int64_t period) {
   return steps == endless ? endless : first + steps * period;
+}
+
+std::int64_t runs_after_split(const std::vector<Run>& runs, std::int64_t period,
+                              std::int64_t factor) {
+  std::int64_t count = 0;
+  for (const Run run : runs) count += std::min(factor - 1, steps_in(run, period)) + 1;
+  return count;
 }
 
 std::vector<Run> with_longer_period(const std::vector<Run>& runs, std::int64_t period,
@@ -37,6 +46,7 @@ std::vector<Run> with_longer_period(const std::vector<Run>& runs, std::int64_t p
 }
 
 std::vector<Run> joined(std::vector<Run> runs, std::int64_t period) {
+  spend(steps_per_sorted_run * std::ssize(runs));
   std::ranges::sort(runs, {}, &Run::first);
   std::vector<Run> result;
   std::map<std::int64_t, std::size_t> continued_at;
@@ -53,6 +63,7 @@ std::vector<Run> joined(std::vector<Run> runs, std::int64_t period) {
 // The same members as runs of `period/factor`, if all runs interleave that neatly.
 std::optional<std::vector<Run>> with_shorter_period(const std::vector<Run>& runs,
                                                     std::int64_t period, std::int64_t factor) {
+  spend(steps_per_sorted_run * std::ssize(runs));
   const std::int64_t shorter = period / factor;
   std::map<std::int64_t, std::int64_t> left;
   for (const Run run : runs) left.emplace(run.first, run.last);
@@ -82,11 +93,12 @@ std::optional<std::vector<Run>> with_shorter_period(const std::vector<Run>& runs
 class SizeSet::Sweep {
  public:
   Sweep(SizeSet set, Cond cond, std::int64_t budget)
-      : set_(std::move(set)), cond_(cond), evaluator_(budget) {}
+      : set_(std::move(set)), cond_(cond), budget_(budget), evaluator_(budget) {}
 
   /// The members that satisfy the condition. With `needs_all`, nothing unless every member does.
   std::optional<SizeSet> run(bool needs_all) && {
     for (;;) {
+      if (!spend(8 + std::ssize(set_.runs_))) return std::nullopt;
       std::vector<Run> kept;
       const std::int64_t factor = pass(needs_all, kept);
       if (factor == 0) return std::nullopt;
@@ -94,6 +106,8 @@ class SizeSet::Sweep {
         set_.runs_ = std::move(kept);
         return std::move(set_);
       }
+      // Each run takes at least a step.
+      if (runs_after_split(set_.runs_, set_.period_, factor) > budget_) return std::nullopt;
       set_.runs_ = with_longer_period(set_.runs_, set_.period_, factor);
       set_.period_ *= factor;
     }
@@ -122,6 +136,7 @@ class SizeSet::Sweep {
 
   SizeSet set_;
   Cond cond_;
+  std::int64_t budget_;
   LineEvaluator evaluator_;
 };
 
@@ -133,6 +148,7 @@ std::optional<SizeSet> SizeSet::where(Cond cond) const {
   constexpr std::int64_t budget = 400000;
   auto set = Sweep(*this, cond, budget).run(false);
   if (!set) return std::nullopt;
+  spend(set->period_);
   set->runs_ = joined(std::move(set->runs_), set->period_);
   for (std::int64_t factor = 2; factor <= set->period_; ++factor) {
     while (set->period_ % factor == 0) {

@@ -5,6 +5,7 @@
 #include "symbolic/memo.hpp"
 #include "symbolic/polynomial.hpp"
 #include "symbolic/rebuild.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::sym {
 namespace {
@@ -100,7 +101,7 @@ Expr tidy_stored(Expr expr) {
 Expr tidy(Expr expr) {
   if (expr.is_inline() || !expr.known()) return expr;
   return memoised(Op::tidy, expr.handle(), 0, [&] {
-    const Expr tidied = tidy_stored(expr);
+    const Expr tidied = spend(1) ? tidy_stored(expr) : expr;
     return tidied.known() ? tidied : expr;
   });
 }

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <array>
+#include <set>
 #include <utility>
 
 #include "analysis/cost/products.hpp"
@@ -42,6 +43,25 @@ class Tally {
   std::unordered_map<AmountId, std::size_t> places_;
 };
 
+/// Finds the records of a node that ran several times, once in each pass of a loop around it.
+class Records {
+ public:
+  void add(infer::Place place, std::uint32_t index) {
+    keys_.insert({place.node, place.call, index});
+  }
+
+  /// The last within the window, or `none`.
+  [[nodiscard]] std::uint32_t find(infer::Place place, graph::Slice window) const {
+    auto found = keys_.lower_bound({place.node, place.call, window.first + window.count});
+    if (found == keys_.begin()) return none;
+    const auto [node, call, index] = *--found;
+    return node == place.node && call == place.call && index >= window.first ? index : none;
+  }
+
+ private:
+  std::set<std::array<std::uint32_t, 3>> keys_;
+};
+
 class Walk {
  public:
   explicit Walk(const Study& study)
@@ -57,10 +77,10 @@ class Walk {
       if (one.owner != none) traits_[model_.nodes[one.owner].op].has_bodies = true;
     }
     const std::vector<infer::Call>& calls = study.inference().calls;
-    for (std::uint32_t i = 0; i < calls.size(); ++i) {
-      calls_[{calls[i].caller.node, calls[i].caller.call}] = i;
-    }
-    if (!calls.empty()) in_calls_.resize(model_.values.size());
+    for (std::uint32_t i = 0; i < calls.size(); ++i) calls_.add(calls[i].caller, i);
+    const std::vector<infer::Unrolling>& loops = study.inference().unrollings;
+    for (std::uint32_t i = 0; i < loops.size(); ++i) unrollings_.add(loops[i].loop, i);
+    if (!calls.empty() || !loops.empty()) recorded_.resize(model_.values.size());
     is_copied_.resize(model_.tensors.size());
   }
 
@@ -80,14 +100,15 @@ class Walk {
   };
   /// The state of a value that is not held. Any other state is the amount that is.
   static constexpr AmountId idle = none;
+  static constexpr graph::Slice all{0, none};
   static constexpr std::size_t prefetch_distance = 24;
 
   Timeline& timeline() { return call_ == none ? usage_.held : usage_.scratch; }
   [[nodiscard]] NodeRef name(NodeId node) const { return node_at(study_, {node, call_}); }
 
   [[nodiscard]] const infer::Value& value(ValueId id) const {
-    const bool is_in_call = call_ != none && in_calls_[id] != nullptr;
-    return is_in_call ? *in_calls_[id] : study_.inference().values[id];
+    const bool is_recorded = !recorded_.empty() && recorded_[id] != nullptr;
+    return is_recorded ? *recorded_[id] : study_.inference().values[id];
   }
 
   [[nodiscard]] bool is_weight(ValueId id) const {
@@ -179,7 +200,7 @@ class Walk {
   void walk_node(NodeId id, Tally& tally) {
     const graph::Node& node = model_.nodes[id];
     const Traits& traits = traits_[node.op];
-    if (traits.is_constant) return add_passed_constant(id);
+    if (traits.is_constant) return;
     for (const ValueId output : model_.outputs_of(node)) take(output);
     for (const ValueId input : model_.inputs_of(node)) take(input);
     if (traits.has_bodies) take_captures(node, node.graph);
@@ -194,23 +215,12 @@ class Walk {
     for (const ValueId output : model_.outputs_of(node)) drop(output);
   }
 
-  /// A Constant in a function may get its value from the call.
-  void add_passed_constant(NodeId id) {
-    if (call_ == none) return;
-    const graph::Node& node = model_.nodes[id];
-    if (std::ranges::none_of(model_.attributes_of(node), &graph::Attribute::is_reference)) return;
-    for (const ValueId output : model_.outputs_of(node)) {
-      if (output == none) continue;
-      const infer::Value& made = value(output);
-      usage_.weights.add(model_.values[output].name, made.dtype, made.shape.count().value());
-    }
-  }
-
   void count(NodeId id, const infer::Shape& product, Tally& tally) {
     const AmountId amount = usage_.amounts.of(product, 8, open_bodies_ > 0);
     usage_.macs.is_upper_bound |= usage_.amounts[amount].is_upper_bound;
     if (usage_.amounts[amount].formula.known()) {
       tally.add(amount);
+      if (model_.nodes[id].graph == graph::main_graph) usage_.node_macs.push_back({id, amount});
     } else {
       usage_.macs.unknown = {name(id), "multiplies sizes that have no bound that is known"};
     }
@@ -259,19 +269,19 @@ class Walk {
 
   Expr walk_call(NodeId id) {
     const graph::FunctionId function = model_.operators[model_.nodes[id].op].function;
-    const auto call = calls_.find({id, call_});
-    if (function == none || call == calls_.end()) {
+    const std::uint32_t call = calls_.find({id, call_}, pass_ != nullptr ? pass_->calls : all);
+    if (function == none || call == none) {
       usage_.macs.unknown = {name(id), "has no count of its arithmetic"};
       return 0;
     }
-    const auto& values = study_.inference().calls[call->second].values;
+    const auto& values = study_.inference().calls[call].values;
     const GraphId body = model_.functions[function].body;
     if (values.empty() && !model_.graphs[body].nodes.empty()) {
       usage_.macs.unknown = {name(id), "calls a function whose values were not kept"};
       usage_.scratch.unknown = usage_.macs.unknown;
       return 0;
     }
-    for (const auto& [inner, known] : values) in_calls_[inner] = &known;
+    for (const auto& [inner, known] : values) recorded_[inner] = &known;
     // The caller already holds what goes in and what comes out.
     for (const ValueId input : model_.graphs[body].inputs) states_[input] = Amounts::nothing;
     const auto actual = model_.outputs_of(model_.nodes[id]);
@@ -279,7 +289,7 @@ class Walk {
     for (std::size_t i = 0; i < std::min(actual.size(), formal.size()); ++i) {
       if (actual[i] != none && formal[i] != none) states_[formal[i]] = Amounts::nothing;
     }
-    const std::uint32_t outer = std::exchange(call_, call->second);
+    const std::uint32_t outer = std::exchange(call_, call);
     const Expr macs = walk_graph(body);
     call_ = outer;
     return macs;
@@ -322,11 +332,30 @@ class Walk {
     });
   }
 
+  /// Every pass runs, so the arithmetic is exact; but the loop's outputs count as held throughout.
+  Expr walk_passes(const infer::Unrolling& loop, GraphId body) {
+    const infer::Unrolling::Pass* const outer = pass_;
+    Expr macs = 0;
+    for (std::size_t i = loop.passes.size(); i-- > 0;) {
+      pass_ = &loop.passes[i];
+      for (const auto& [inner, known] : pass_->values) recorded_[inner] = &known;
+      macs += walk_graph(body);
+    }
+    pass_ = outer;
+    timeline().is_upper_bound = true;
+    return macs;
+  }
+
   Expr walk_bodies(NodeId id) {
     const graph::Node& node = model_.nodes[id];
     const graph::Operator& op = model_.operators[node.op];
     const bool is_if = op.domain.empty() && op.name == "If";
     std::vector<GraphId> bodies = bodies_of(node);
+    const std::uint32_t loop =
+        unrollings_.find({id, call_}, pass_ != nullptr ? pass_->unrollings : all);
+    if (loop != none && bodies.size() == 1) {
+      return walk_passes(study_.inference().unrollings[loop], bodies[0]);
+    }
     const bool has_all = bodies.size() == (is_if ? 2 : 1) && traits_[node.op].has_rule;
     std::erase_if(bodies, [this](GraphId body) { return is_forgotten(body); });
     if (!has_all || bodies.empty() || !op.domain.empty() || (is_if && is_split(node))) {
@@ -381,9 +410,11 @@ class Walk {
   std::vector<AmountId> states_;
   std::vector<bool> unsized_ = std::vector<bool>(states_.size());
   std::vector<bool> is_copied_;
-  std::map<std::pair<NodeId, std::uint32_t>, std::uint32_t> calls_;
-  /// By ValueId: what the latest call of its function made of it.
-  std::vector<const infer::Value*> in_calls_;
+  Records calls_;
+  Records unrollings_;
+  /// By ValueId: what the call or the pass that is being walked made of it.
+  std::vector<const infer::Value*> recorded_;
+  const infer::Unrolling::Pass* pass_ = nullptr;
   std::uint32_t call_ = none;
   /// Those around the current node that a run may not enter.
   int open_bodies_ = 0;

@@ -25,6 +25,11 @@ struct Weights {
   std::optional<UnknownCause> unknown;
 };
 
+struct NodeWork {
+  graph::NodeId node;
+  AmountId amount;
+};
+
 struct Usage {
   Amounts amounts;
   /// The tensors of the main graph and of its bodies.
@@ -32,11 +37,14 @@ struct Usage {
   /// What nodes need within themselves, a function's tensors included.
   Timeline scratch;
   Quantity macs;
+  /// The parts of `macs`, by node of the main graph, last node first. A node may have several.
+  std::vector<NodeWork> node_macs;
   Weights weights;
   Weights copied;
 };
 
-/// The initializers and Constant nodes of every graph, whether or not it ever runs.
+/// The initializers and Constant nodes of every graph, whether or not it ever runs. A constant that
+/// a function takes as an attribute counts once for each place where the file gives it.
 Weights stored_weights(const graph::Model& model);
 
 /// Needs a session of a study that does not fail, with its conditions among the facts. A function

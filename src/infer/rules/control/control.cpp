@@ -146,6 +146,11 @@ void sequence_map(Site& site) {
         outcome.can_succeed()
             ? outcome.values[i]
             : Value::unranked(driver.declared_type_of(site.model().graphs[body].outputs[i]).dtype);
+    if (item.kind != TypeKind::tensor && item.kind != TypeKind::unknown) {
+      site.fail("needs its body to give tensors");
+    }
+    // Were a branch's container kept, a chain of these nodes would nest values without end.
+    if (item.kind == TypeKind::unknown) item.extras = nullptr;
     change_formulas(item, [&](Expr expr) {
       return mentions_newer(expr, first_local + 1) ? Expr::unknown() : expr;
     });

@@ -49,9 +49,9 @@ class LoopRule {
     Outcome outcome = find_invariant();
     const bool is_short = limit_.value().value_or(detail::int64_max) <= most_unrolled_passes;
     if (is_short && sym::proves(enters_) && !std::ranges::all_of(carried_, &Carried::is_exact)) {
-      driver_.ledger().discard(start);
+      start_over(start);
       if (unroll()) return;
-      driver_.ledger().discard(start);
+      start_over(start);
       outcome = find_invariant();
     }
     if (!outcome.can_succeed()) {
@@ -71,6 +71,12 @@ class LoopRule {
   }
 
  private:
+  // A node that ends early on the next run would leave the old values in its own bodies.
+  void start_over(const Ledger::Mark& start) {
+    driver_.ledger().discard(start);
+    driver_.forget_body(body_);
+  }
+
   // Every guess is true of the first pass, so a body that fails under one does fail.
   Outcome find_invariant() {
     for (int guess = 1;; ++guess) {
@@ -80,29 +86,44 @@ class LoopRule {
       Outcome outcome =
           driver_.attempt_body(body_, enters_, [&] { return run_pass(is_confirmed); });
       if (is_confirmed || !outcome.can_succeed()) return outcome;
-      driver_.ledger().discard(start);
+      start_over(start);
       if (guess == most_guesses) std::ranges::for_each(carried_, &Carried::abandon);
     }
   }
 
   // Runs the body once for each pass. False if it is not certain how many there are.
   bool unroll() {
-    const Outcome outcome = driver_.attempt(true, [&] { return run_all_passes(); });
-    // What the body holds now is true of the last pass only.
-    driver_.forget_body(body_);
+    Unrolling record{driver_.place_of(site_.id()), {}};
+    const Outcome outcome = driver_.attempt(true, [&] { return run_all_passes(record); });
     if (!outcome.mismatch && outcome.values.empty()) return false;
     adopt_demands(site_, outcome);
     for (int i = 0; i < site_.output_count(); ++i) site_.output(i) = outcome.values[i];
+    driver_.ledger().add_unrolling(std::move(record));
     return true;
   }
 
-  std::vector<Value> run_all_passes() {
+  std::vector<Value> run_recorded_pass(std::span<const Value> inputs, Unrolling& record) {
+    const Ledger::Mark before = driver_.ledger().mark();
+    std::vector<Value> made = driver_.run_body(body_, inputs);
+    const Ledger::Mark after = driver_.ledger().mark();
+    const auto between = [](std::size_t first, std::size_t end) {
+      return graph::Slice{static_cast<std::uint32_t>(first),
+                          static_cast<std::uint32_t>(end - first)};
+    };
+    record.passes.push_back({driver_.values_of(body_), between(before.calls, after.calls),
+                             between(before.unrollings, after.unrollings)});
+    // What the body holds now is true of this pass only.
+    driver_.forget_body(body_);
+    return made;
+  }
+
+  std::vector<Value> run_all_passes(Unrolling& record) {
     std::vector<Value> outputs(site_.output_count());
     for (int i = 0; i < carried_count_; ++i) outputs[i] = site_.input(first_carried_input + i);
     for (std::int64_t pass = 0; pass < *limit_.value(); ++pass) {
       std::vector<Value> inputs = control_inputs(pass);
       inputs.insert(inputs.end(), outputs.begin(), outputs.begin() + carried_count_);
-      const std::vector<Value> made = driver_.run_body(body_, inputs);
+      const std::vector<Value> made = run_recorded_pass(inputs, record);
       std::copy_n(made.begin() + 1, carried_count_, outputs.begin());
       for (int i = carried_count_; i < site_.output_count(); ++i) {
         if (!stack_onto(outputs[i], made[1 + i], pass)) return {};

@@ -144,6 +144,8 @@ Shape concatenated(Site& site, const Parts& parts, int rank, int axis) {
   return joined;
 }
 
-void add_concat_rules(RuleTable& table) { table.add(domain::onnx, "Concat", concat); }
+void add_concat_rules(RuleTable& table) {
+  table.add(domain::onnx, "Concat", concat, Moves::all_inputs);
+}
 
 }  // namespace dimwise::infer::tensor

@@ -251,7 +251,7 @@ void tensor_scatter(Site& site) {
 
 void add_indexing_rules(RuleTable& table) {
   using domain::onnx;
-  table.add(onnx, "Gather", gather);
+  table.add(onnx, "Gather", gather, Moves::first_input);
   table.add(onnx, "GatherElements", gather_elements);
   table.add(onnx, "GatherND", gather_nd);
   table.add(domain::microsoft, "GatherND", gather_nd);

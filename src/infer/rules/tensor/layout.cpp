@@ -211,9 +211,9 @@ void reverse_sequence(Site& site) {
 
 void add_layout_rules(RuleTable& table) {
   using domain::onnx;
-  table.add(onnx, "Transpose", transpose);
-  table.add(onnx, "Expand", expand);
-  table.add(onnx, "Tile", tile);
+  table.add(onnx, "Transpose", transpose, Moves::first_input);
+  table.add(onnx, "Expand", expand, Moves::first_input);
+  table.add(onnx, "Tile", tile, Moves::first_input);
   table.add(onnx, "Pad", pad);
   table.add(domain::microsoft, "Pad", pad);
   table.add(domain::microsoft, "UnfoldTensor", unfold);

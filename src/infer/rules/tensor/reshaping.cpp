@@ -269,10 +269,10 @@ void unsqueeze(Site& site) {
 
 void add_reshaping_rules(RuleTable& table) {
   using domain::onnx;
-  table.add(onnx, "Reshape", reshape);
-  table.add(onnx, "Flatten", flatten);
-  table.add(onnx, "Squeeze", squeeze);
-  table.add(onnx, "Unsqueeze", unsqueeze);
+  table.add(onnx, "Reshape", reshape, Moves::first_input);
+  table.add(onnx, "Flatten", flatten, Moves::first_input);
+  table.add(onnx, "Squeeze", squeeze, Moves::first_input);
+  table.add(onnx, "Unsqueeze", unsqueeze, Moves::first_input);
   table.add(domain::microsoft, "ExpandDims", unsqueeze);
 }
 

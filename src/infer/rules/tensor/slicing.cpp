@@ -243,10 +243,11 @@ void split(Site& site) {
 
 void add_slicing_rules(RuleTable& table) {
   using domain::onnx;
-  table.add(onnx, {"Slice", "DynamicSlice"}, slice);
+  table.add(onnx, "Slice", slice, Moves::first_input);
+  table.add(onnx, "DynamicSlice", slice, Moves::first_input);
   table.add(onnx, "CenterCropPad", center_crop_pad);
   table.add(onnx, "Crop", crop);
-  table.add(onnx, "Split", split);
+  table.add(onnx, "Split", split, Moves::first_input);
 }
 
 }  // namespace dimwise::infer::tensor

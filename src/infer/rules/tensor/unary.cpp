@@ -206,9 +206,9 @@ void add_unary_rules(RuleTable& table) {
   table.add(onnx, "Reciprocal", [](Site& site) { map_elements(site, nullptr, real_reciprocal); });
   table.add(onnx, "Not", [](Site& site) { map_elements(site, logical_not, nullptr, range_not); });
   table.add(onnx, "BitwiseNot", [](Site& site) { map_elements(site, complement, nullptr); });
-  table.add(onnx, "Identity", identity);
-  table.add(onnx, "Cast", cast);
-  table.add(onnx, "CastLike", cast_like);
+  table.add(onnx, "Identity", identity, Moves::first_input);
+  table.add(onnx, "Cast", cast, Moves::first_input);
+  table.add(onnx, "CastLike", cast_like, Moves::first_input);
   table.add(onnx, "BitCast", bit_cast);
   table.add(onnx, "Clip", clip);
   table.add(onnx, "Dropout", dropout);

@@ -1,0 +1,18 @@
+// One allowance for all the work done in a context, so that no input can make an analysis hang.
+//
+// Work is counted in steps of roughly ten nanoseconds, not timed, so that results are repeatable.
+// Once it is spent, constructors still work, but nothing more is proved, learnt or simplified.
+#pragma once
+
+#include <cstdint>
+
+namespace dimwise::sym {
+
+/// Sets the active context's allowance. Each later activation gets it afresh, or a quarter of it
+/// after one that ran out: an analysis has many phases, and a hard input is hard in all of them.
+void allow_work(std::int64_t steps);
+
+/// Whether any of the allowance is left after these steps.
+bool spend(std::int64_t steps);
+
+}  // namespace dimwise::sym
