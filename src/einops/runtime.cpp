@@ -38,6 +38,8 @@ struct EinopsRecipe::State {
 EinopsRecipe::EinopsRecipe(Operation operation, std::string_view pattern, Reduction reduction)
     : state_(std::make_shared<State>(operation, pattern, reduction)) {}
 
+const ein::Recipe& EinopsRecipe::parsed() const noexcept { return state_->recipe; }
+
 const ein::Recipe& EinopsRecipe::checked(AxisSizes sizes) const {
   const ein::Recipe& recipe = state_->recipe;
   raise_if(ein::check_names(recipe, sizes), "unknown-name", recipe);
@@ -88,6 +90,20 @@ std::vector<AnyArray> EinopsRecipe::unpack(const AnyArray& in, ListArgument<Dims
 
 ParsedShape EinopsRecipe::parse_shape(const Dims& shape) const {
   return {as(Operation::parse_shape, Operation::parse_shape), shape};
+}
+
+std::optional<AnyArray> EinopsRecipe::try_view(const AnyArray& in, AxisSizes sizes) const {
+  return Backend::try_view(as(Operation::rearrange, Operation::view, sizes), in, sizes);
+}
+
+std::optional<ElementType> EinopsRecipe::result_type(ElementType type) const {
+  const ein::Recipe& recipe = state_->recipe;
+  if (recipe.operation == Operation::einsum && !kernels::can_multiply(type.dtype)) return {};
+  for (const ein::Stage& stage : recipe.stages) {
+    type = kernels::reduced_type(static_cast<kernels::Reduction>(stage.reduction), type.dtype);
+    if (type.dtype == DType::unknown) return {};
+  }
+  return type;
 }
 
 EinopsPlan EinopsRecipe::plan(const Dims& shape, AxisSizes sizes) const {

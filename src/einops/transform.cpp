@@ -217,6 +217,15 @@ AnyArray MemoryBackend::transform(const Recipe& recipe, const AnyArray& in, Bind
   return out;
 }
 
+std::optional<AnyArray> MemoryBackend::try_view(const Recipe& recipe, const AnyArray& in,
+                                                Bindings given) {
+  const Mapping mapping(recipe, in.shape(), given);
+  if (!recipe.stages.empty()) return std::nullopt;
+  const std::optional<Dims> joined = joined_strides(mapping, strides_in(mapping, in));
+  if (!joined) return std::nullopt;
+  return in.restrided(0, mapping.shape, *joined);
+}
+
 void MemoryBackend::transform_into(const Recipe& recipe, const AnyArray& out, const AnyArray& in,
                                    Bindings given) {
   if (recipe.is_permutation && given.empty() && permute_into(recipe, out, in)) return;
