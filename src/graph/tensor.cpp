@@ -107,6 +107,24 @@ std::optional<std::string_view> read_raw(const Tensor& tensor, std::string& buff
   return buffer;
 }
 
+bool stream_raw(const Tensor& tensor, const PieceSink& sink) {
+  if (!tensor.has_data || dtype_bits(tensor.dtype) == 0) return false;
+  if (tensor.source != nullptr) return tensor.source->stream(tensor, sink);
+  feed_pieces(tensor.bytes, sink);
+  return true;
+}
+
+bool feed_pieces(std::string_view raw, const PieceSink& sink) {
+  for (std::size_t at = 0; at < raw.size(); at += piece_bytes) {
+    if (!sink(raw.substr(at, piece_bytes))) return false;
+  }
+  return true;
+}
+
+double real_at(std::string_view raw, std::size_t index, DType dtype) {
+  return real_from(bits_at(raw, index, dtype_bits(dtype)), dtype);
+}
+
 bool read_integers(const Tensor& tensor, Dims& elements) {
   if (!is_integer(tensor.dtype) && tensor.dtype != DType::boolean) return false;
   std::string buffer;
@@ -135,7 +153,7 @@ bool read_reals(const Model& model, TensorId id, SmallVector<double, 8>& element
 
   elements.resize(static_cast<std::size_t>(element_count(tensor).value_or(0)));
   for (std::size_t i = 0; i < elements.size(); ++i) {
-    elements[i] = real_from(bits_at(*raw, i, width), tensor.dtype);
+    elements[i] = real_at(*raw, i, tensor.dtype);
   }
   return true;
 }

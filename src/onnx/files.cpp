@@ -94,6 +94,10 @@ FileContents open_model_file(const std::string& path, std::string_view label) {
   return contents;
 }
 
+void release_pages(std::string_view mapped) {
+  if (!mapped.empty()) ::madvise(const_cast<char*>(mapped.data()), mapped.size(), MADV_DONTNEED);
+}
+
 bool read_range(const std::string& path, std::int64_t offset, std::span<char> into) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (file.get() < 0) return false;

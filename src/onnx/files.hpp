@@ -27,6 +27,9 @@ FileContents hold_bytes(std::string bytes);
 /// message begins with `label`.
 FileContents open_model_file(const std::string& path, std::string_view label);
 
+/// Lets go of the pages of a whole mapped file. They come back if read again.
+void release_pages(std::string_view mapped);
+
 /// Whether all of `into` could be filled from this offset.
 bool read_range(const std::string& path, std::int64_t offset, std::span<char> into);
 

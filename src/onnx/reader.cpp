@@ -35,6 +35,7 @@ class ModelReader {
     } catch (const protozero::exception&) {
       fail_corrupt();
     }
+    if (file_.is_mapped) model_.mapped_file = file_.bytes;
     model_.storage.push_back(file_.owner);
     return std::move(builder_).finish();
   }

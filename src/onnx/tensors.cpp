@@ -76,27 +76,45 @@ void for_each_run(std::string_view tensor, Layout layout, Run run) {
 class EntrySource final : public graph::TensorSource {
  public:
   bool load(const Tensor& tensor, std::string& raw) const override {
+    std::size_t filled = 0;
+    return stream(tensor, [&](std::string_view piece) {
+      if (filled + piece.size() <= raw.size()) piece.copy(raw.data() + filled, piece.size());
+      filled += piece.size();
+      return true;
+    });
+  }
+
+  [[nodiscard]] bool stream(const Tensor& tensor, const graph::PieceSink& sink) const override {
     const Layout layout = layout_of(tensor.dtype);
     if (layout.entry_bits % 8 != 0) return false;
     const auto width = static_cast<std::size_t>(layout.entry_bits / 8);
-    std::size_t filled = 0;
-    const auto put = [&](const void* from, std::size_t size) {
-      if (filled + size <= raw.size()) std::memcpy(raw.data() + filled, from, size);
-      filled += size;
+    std::int64_t given = 0;
+    bool is_wanted = true;
+    bool is_ragged = false;
+    const auto give = [&](std::string_view raw) {
+      given += std::ssize(raw);
+      is_ragged = is_ragged || raw.size() % width != 0;
+      is_wanted = is_wanted && !is_ragged && graph::feed_pieces(raw, sink);
     };
     try {
+      std::string decoded;
       for_each_run(tensor.bytes, layout, [&](std::string_view run) {
-        if (has_fixed_entries(layout)) return put(run.data(), run.size());
+        if (has_fixed_entries(layout)) return give(run);
         const char* const end = run.data() + run.size();
-        for (const char* next = run.data(); next != end;) {
-          const std::uint64_t entry = protozero::decode_varint(&next, end);
-          put(&entry, width);
+        for (const char* next = run.data(); next != end && is_wanted;) {
+          decoded.resize(std::min(graph::piece_bytes, run.size() * width));
+          std::size_t filled = 0;
+          for (; next != end && filled < decoded.size(); filled += width) {
+            const std::uint64_t entry = protozero::decode_varint(&next, end);
+            std::memcpy(decoded.data() + filled, &entry, width);
+          }
+          give({decoded.data(), filled});
         }
       });
     } catch (const protozero::exception&) {
       return false;
     }
-    return filled == raw.size();
+    return !is_ragged && (!is_wanted || given == graph::byte_count(tensor));
   }
 };
 
@@ -108,6 +126,17 @@ class FileSource final : public graph::TensorSource {
 
   bool load(const Tensor& /*tensor*/, std::string& raw) const override {
     return read_range(path_, offset_, raw);
+  }
+
+  [[nodiscard]] bool stream(const Tensor& tensor, const graph::PieceSink& sink) const override {
+    const std::int64_t size = graph::byte_count(tensor).value_or(0);
+    std::string piece;
+    for (std::int64_t at = 0; at < size; at += std::ssize(piece)) {
+      piece.resize(std::min(graph::piece_bytes, static_cast<std::size_t>(size - at)));
+      if (!read_range(path_, offset_ + at, piece)) return false;
+      if (!sink(piece)) break;
+    }
+    return true;
   }
 
  private:
@@ -150,6 +179,8 @@ class SparseSource final : public graph::TensorSource {
     }
     return true;
   }
+
+  [[nodiscard]] const Tensor* sparse_values() const override { return &values_; }
 
  private:
   Tensor values_;

@@ -7,14 +7,12 @@
 #include "symbolic/syntax.hpp"
 
 namespace dimwise::sym {
-namespace {
 
 using notation::Op;
 using notation::Step;
 using notation::Type;
 
-/// Conditions come and go as operands here; `real` says whether either operand is real.
-Expr apply(Op op, bool real, Expr a, Expr b, Expr c) {
+Expr apply_step(Op op, bool real, Expr a, Expr b, Expr c) {
   switch (op) {
     case Op::negate: return real ? real_neg(a) : -a;
     case Op::abs: return real ? real_max(a, real_neg(a)) : abs(a);
@@ -49,6 +47,8 @@ Expr apply(Op op, bool real, Expr a, Expr b, Expr c) {
   return Expr::unknown();
 }
 
+namespace {
+
 Expr leaf(std::string_view text, const Step& step, const NameLookup& lookup) {
   if (step.op == Op::literal) return step.value;
   if (step.op == Op::decimal) return real_constant(decimal_value(text, step));
@@ -78,7 +78,7 @@ Expr parse(std::string_view text, const NameLookup& lookup, bool as_condition) {
       real = real || steps[step.operands[i]].type == Type::real || is_real(operand);
       known = known && operand.known();
     }
-    values.push_back(apply(step.op, real, values[a], values[b], values[c]));
+    values.push_back(apply_step(step.op, real, values[a], values[b], values[c]));
     if (known && !values.back().known() && first_lost == nullptr) first_lost = &step;
   }
   if (!values.back().known() && first_lost != nullptr) {

@@ -8,11 +8,19 @@
 
 #include "symbolic/expr.hpp"
 
+namespace dimwise::notation {
+enum class Op : std::uint8_t;
+}  // namespace dimwise::notation
+
 namespace dimwise::sym {
 
 /// An unknown formula is "?", and a symbol without a name is `_` and its number.
 std::string to_string(Expr expr);
 std::string to_string(Cond cond);
+
+/// One step of a parsed formula. Conditions come and go as operands; `real` says whether any
+/// operand is real.
+Expr apply_step(notation::Op op, bool real, Expr a, Expr b, Expr c);
 
 /// Gives the formula that a name stands for, or nothing if there is no such name.
 using NameLookup = std::function<std::optional<Expr>(std::string_view)>;
