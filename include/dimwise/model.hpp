@@ -10,8 +10,10 @@
 #include "dimwise/model/guard.hpp"
 #include "dimwise/model/header.hpp"
 #include "dimwise/model/options.hpp"
+#include "dimwise/model/policy.hpp"
 #include "dimwise/model/render.hpp"
 #include "dimwise/model/results.hpp"
+#include "dimwise/model/rewrite.hpp"
 #include "dimwise/model/rule.hpp"
 #include "dimwise/shape_program.hpp"
 // IWYU pragma: end_exports

@@ -7,6 +7,7 @@
 
 #include "analysis/cost/costing.hpp"
 #include "analysis/state.hpp"
+#include "render/json_parts.hpp"
 
 namespace dimwise::render {
 namespace {
@@ -29,13 +30,6 @@ constexpr std::array keys{
     Key{"copied_bytes", &Cost::copied_bytes},
     Key{"total_bytes", &Cost::total_bytes},
 };
-
-/// "1,234,567"
-std::string grouped(std::int64_t number) {
-  std::string text = std::to_string(number);
-  for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
 
 /// Words each figure as its formula if that is short, or else as a number at some sizes.
 class Wording {
@@ -120,8 +114,7 @@ void write_qualifiers(JsonWriter& json, const Cost& cost) {
     for (const Key& key : unknown) {
       const UnknownCause& cause = *(cost.*key.figure).unknown;
       json.key(key.name).object([&] {
-        json.key("node").text_or_null(cause.node.name);
-        json.key("op").text_or_null(cause.node.op);
+        write_node(json, cause.node);
         json.key("why").text(cause.reason);
       });
     }
@@ -129,6 +122,12 @@ void write_qualifiers(JsonWriter& json, const Cost& cost) {
 }
 
 }  // namespace
+
+std::string grouped(std::int64_t number) {
+  std::string text = std::to_string(number);
+  for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
+  return text;
+}
 
 std::vector<Section> cost_sections(const Analysis& analysis) {
   Wording wording(analysis);
@@ -167,17 +166,14 @@ void write_cost(JsonWriter& json, const Cost& cost, const std::optional<MemoryFi
     json.key("peaks").array(cost.peaks, [&](const PeakCandidate& one) {
       json.object([&] {
         write_figure(json.key("bytes"), one.bytes);
-        json.key("node").text_or_null(one.node.name);
-        json.key("op").text_or_null(one.node.op);
+        write_node(json, one.node);
       });
     });
     write_qualifiers(json, cost);
     if (!fit) return;
     json.key("max_memory").number(fit->limit);
     json.key("always_fits").boolean(fit->always);
-    json.key("largest").object([&] {
-      for (const auto& [name, size] : fit->largest) json.key(name).number(size);
-    });
+    write_sizes(json.key("largest"), fit->largest);
   });
 }
 

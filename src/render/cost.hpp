@@ -1,7 +1,9 @@
 // A model's cost as text and as JSON.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "dimwise/model/analysis.hpp"
@@ -9,6 +11,9 @@
 #include "render/table.hpp"
 
 namespace dimwise::render {
+
+/// "1,234,567"
+std::string grouped(std::int64_t number);
 
 /// These are aligned with each other, and not with other sections. Call it outside any session.
 std::vector<Section> cost_sections(const Analysis& analysis);

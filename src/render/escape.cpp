@@ -23,13 +23,17 @@ struct CodeRange {
 };
 
 /// Controls, line separators, and marks that hide text or turn its direction.
-constexpr std::array<CodeRange, 7> unprintable{{{0x00, 0x1f},
-                                                {0x7f, 0x9f},
-                                                {0x61c, 0x61c},
-                                                {0x200b, 0x200f},
-                                                {0x2028, 0x202e},
-                                                {0x2060, 0x2069},
-                                                {0xfeff, 0xfeff}}};
+constexpr std::array<CodeRange, 11> unprintable{{{0x00, 0x1f},
+                                                 {0x7f, 0x9f},
+                                                 {0xad, 0xad},
+                                                 {0x61c, 0x61c},
+                                                 {0x180e, 0x180e},
+                                                 {0x200b, 0x200f},
+                                                 {0x2028, 0x202e},
+                                                 {0x2060, 0x206f},
+                                                 {0xfeff, 0xfeff},
+                                                 {0xfff9, 0xfffb},
+                                                 {0xe0000, 0xe007f}}};
 /// The main East Asian blocks and emoji.
 constexpr std::array<CodeRange, 7> wide{{{0x1100, 0x115f},
                                          {0x2e80, 0xa4cf},
@@ -64,6 +68,13 @@ std::optional<Character> decode(std::string_view text) {
   return Character{code, length};
 }
 
+std::string escape_of(std::uint32_t code, bool for_json) {
+  if (code <= 0xffff) return fmt::format("\\u{:04x}", code);
+  if (!for_json) return fmt::format("\\U{:08x}", code);
+  const std::uint32_t beyond = code - 0x10000;
+  return escape_of(0xd800 + (beyond >> 10U), true) + escape_of(0xdc00 + (beyond & 0x3ffU), true);
+}
+
 void append_escaped(std::string& out, std::string_view text, bool for_json) {
   const auto is_plain = [for_json](char c) {
     return c >= ' ' && c <= '~' && !(for_json && (c == '"' || c == '\\'));
@@ -80,7 +91,7 @@ void append_escaped(std::string& out, std::string_view text, bool for_json) {
     } else if (next->code == '\n') {
       out += "\\n";
     } else if (is_among(unprintable, next->code)) {
-      out += fmt::format("\\u{:04x}", static_cast<unsigned>(next->code));
+      out += escape_of(next->code, for_json);
     } else {
       if (next->length == 1) out += '\\';
       out.append(text.substr(0, next->length));

@@ -1,8 +1,7 @@
 // An analysis as JSON.
-#include "analysis/state.hpp"
 #include "dimwise/model/render.hpp"
 #include "render/cost.hpp"
-#include "render/json_writer.hpp"
+#include "render/json_parts.hpp"
 #include "render/report.hpp"
 
 namespace dimwise {
@@ -11,8 +10,6 @@ namespace {
 using render::JsonWriter;
 using render::Report;
 
-constexpr int schema_version = 1;
-
 void write_dim(JsonWriter& json, const Dim& dim) {
   dim.value ? json.number(*dim.value) : json.text_or_null(dim.formula);
 }
@@ -20,11 +17,6 @@ void write_dim(JsonWriter& json, const Dim& dim) {
 void write_shape(JsonWriter& json, const std::optional<std::vector<Dim>>& shape) {
   json.key("shape");
   shape ? json.array(*shape, [&](const Dim& dim) { write_dim(json, dim); }) : json.null();
-}
-
-void write_node(JsonWriter& json, const NodeRef& node) {
-  json.key("node").text_or_null(node.name);
-  json.key("op").text_or_null(node.op);
 }
 
 void write_value(JsonWriter& json, const ValueInfo& value, bool with_name = false) {
@@ -68,47 +60,6 @@ void write_symbol(JsonWriter& json, const SymbolInfo& symbol) {
 void write_symbols(JsonWriter& json, const std::vector<SymbolInfo>& symbols) {
   json.key("symbols").object([&] {
     for (const SymbolInfo& symbol : symbols) write_symbol(json, symbol);
-  });
-}
-
-void write_conditions(JsonWriter& json, const std::vector<Condition>& conditions) {
-  json.array(conditions, [&](const Condition& condition) {
-    json.object([&] {
-      json.key("holds").text(condition.holds);
-      write_node(json, condition.node);
-      json.key("why").text(condition.why);
-      if (condition.from_kernel) json.key("kernel").boolean(true);
-    });
-  });
-}
-
-void write_nearest(JsonWriter& json, const Nearest& nearest) {
-  const auto side = [&](std::string_view name, const Sizes& sizes) {
-    json.key(name).object([&] {
-      for (const auto& [symbol, size] : sizes) json.key(symbol).number(size);
-    });
-  };
-  json.key("nearest").object([&] {
-    if (!nearest.below.empty()) side("below", nearest.below);
-    if (!nearest.above.empty()) side("above", nearest.above);
-    if (nearest.needs_both) json.key("needs_both").boolean(true);
-  });
-}
-
-void write_head(JsonWriter& json, const RenderOptions& options, bool ok) {
-  json.key("schema").number(schema_version);
-  if (!options.model.empty()) json.key("model").text(options.model);
-  json.key("ok").boolean(ok);
-}
-
-void write_diagnostics(JsonWriter& json, std::span<const Diagnostic> diagnostics) {
-  json.key("diagnostics").array(diagnostics, [&](const Diagnostic& one) {
-    json.object([&] {
-      json.key("severity").text(render::severity_name(one.severity));
-      json.key("code").text(one.code);
-      write_node(json, one.node);
-      json.key("message").text(one.detail.empty() ? one.message : one.message + "\n" + one.detail);
-    });
   });
 }
 
@@ -170,6 +121,7 @@ void write_json(std::ostream& out, const Analysis& analysis, const Explanation& 
   json.object([&] {
     write_head(json, options, analysis.ok());
     write_explanation(json, explanation);
+    write_objections(json, analysis);
     write_diagnostics(json, analysis.diagnostics());
   });
 }
@@ -183,9 +135,7 @@ void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions
     json.key("complete").boolean(analysis.complete());
     write_report(json, report);
     render::write_cost(json, cost, analysis.memory_fit());
-    if (const auto& nearest = analysis::State::of(analysis).verdict().nearest) {
-      write_nearest(json, *nearest);
-    }
+    write_objections(json, analysis);
     write_diagnostics(json, analysis.diagnostics());
   });
 }

@@ -35,7 +35,7 @@ void JsonWriter::separate() {
   if (std::exchange(follows_key_, false) || depth_ == 0) return;
   const bool is_first = std::exchange(is_first_, false);
   if (!is_first) buffer_ += ',';
-  if (depth_ <= spread_levels) {
+  if (depth_ <= spread_levels_) {
     new_line();
   } else if (!is_first) {
     buffer_ += ' ';
@@ -51,7 +51,7 @@ void JsonWriter::open(char bracket) {
 
 void JsonWriter::close(char bracket) {
   --depth_;
-  if (!std::exchange(is_first_, false) && depth_ < spread_levels) new_line();
+  if (!std::exchange(is_first_, false) && depth_ < spread_levels_) new_line();
   buffer_ += bracket;
   if (depth_ == 0) out_ << std::exchange(buffer_, {});
 }

@@ -9,10 +9,11 @@
 
 namespace dimwise::render {
 
-/// The outer two levels get a line for each member, and deeper ones stay on theirs.
+/// The outer `spread_levels` get a line for each member, and deeper ones stay on theirs.
 class JsonWriter {
  public:
-  explicit JsonWriter(std::ostream& out) : out_(out) {}
+  explicit JsonWriter(std::ostream& out, int spread_levels = 2)
+      : out_(out), spread_levels_(spread_levels) {}
 
   JsonWriter& key(std::string_view name);
   void text(std::string_view value);
@@ -29,6 +30,12 @@ class JsonWriter {
     members();
     close('}');
   }
+  template <class Items>
+  void array(const Items& items) {
+    open('[');
+    items();
+    close(']');
+  }
   template <class Items, class Write>
   void array(const Items& items, const Write& write) {
     open('[');
@@ -38,8 +45,6 @@ class JsonWriter {
   void texts(const std::vector<std::string>& items);
 
  private:
-  static constexpr int spread_levels = 2;
-
   void raw(std::string_view value);
   void separate();
   void open(char bracket);
@@ -47,6 +52,7 @@ class JsonWriter {
   void new_line();
 
   std::ostream& out_;
+  int spread_levels_;
   std::string buffer_;
   int depth_ = 0;
   bool is_first_ = true;

@@ -12,6 +12,9 @@
 
 namespace dimwise {
 
+class Rewrite;
+struct RewriteSummary;
+
 /// The inputs and outputs, as `dimwise check` has them, or every value, as `dimwise shapes` does.
 enum class Listing : std::uint8_t { signature, all_values };
 
@@ -29,12 +32,17 @@ void write_text(std::ostream& out, std::span<const Diagnostic> diagnostics,
                 const RenderOptions& options = {});
 void write_text(std::ostream& out, const Explanation& explanation,
                 const RenderOptions& options = {});
+void write_text(std::ostream& out, const RewriteSummary& summary,
+                const RenderOptions& options = {});
 
 /// One object, with no newline after it.
 void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions& options = {});
 /// The explanation, with the diagnostics of the analysis it came from.
 void write_json(std::ostream& out, const Analysis& analysis, const Explanation& explanation,
                 const RenderOptions& options = {});
+/// The summary or the refusal. `on_saving` is what `Rewrite::save` gave.
+void write_json(std::ostream& out, const Rewrite& rewrite,
+                std::span<const Diagnostic> on_saving = {}, const RenderOptions& options = {});
 /// The object for a failure that left no analysis.
 void write_json(std::ostream& out, std::span<const Diagnostic> diagnostics,
                 const RenderOptions& options = {});

@@ -22,6 +22,7 @@ using sym::Expr;
 constexpr std::size_t most_values_in_calls = 400'000;
 constexpr std::size_t brief_length = 72;
 constexpr std::size_t most_example_sizes = 6;
+constexpr std::size_t most_searched_sizes = 256;
 
 /// Inference forgets a function's values after each call, unless it is told to keep them.
 std::shared_ptr<const Study> with_calls_kept(std::shared_ptr<const Study> study) {
@@ -167,7 +168,7 @@ std::vector<sym::Cond> Costing::rules() const {
 
 std::optional<Ranges> Costing::everyday_sizes() const {
   const std::vector<infer::InputSymbol>& inputs = study_->inference().input_symbols;
-  if (inputs.size() > most_example_sizes) return std::nullopt;
+  if (inputs.size() > most_searched_sizes) return std::nullopt;
   const std::vector<sym::Cond> all_rules = rules();
   Ranges first;
   for (const std::int64_t wanted : {256, 64, 16}) {
@@ -201,10 +202,17 @@ std::optional<Ranges> Costing::everyday_sizes() const {
 }
 
 std::optional<Costing::Example> Costing::example() const {
+  if (study_->fails() || study_->inference().input_symbols.size() > most_example_sizes) {
+    return std::nullopt;
+  }
   const Study::Session session(*study_);
-  std::optional<Ranges> sizes = study_->fails() ? std::nullopt : everyday_sizes();
+  const std::optional<Ranges> sizes = everyday_sizes();
   if (!sizes) return std::nullopt;
-  const auto number = [&](Expr formula) { return number_at(formula, *sizes); };
+  return Example{free_sizes_text(*sizes), cost_at(*sizes)};
+}
+
+Cost Costing::cost_at(const Ranges& sizes) const {
+  const auto number = [&](Expr formula) { return number_at(formula, sizes); };
   const std::vector<std::int64_t> amounts = usage_.amounts.numbers(number);
   const Timeline& held = usage_.held;
   const Timeline& scratch = usage_.scratch;
@@ -219,9 +227,12 @@ std::optional<Costing::Example> Costing::example() const {
       number_figure(scratch.peak(amounts).bytes, scratch.unknown, scratch.is_upper_bound);
   cost.total_bytes =
       number_figure(total(amounts), unknown_total(), held.is_upper_bound || scratch.is_upper_bound);
-  std::erase_if(*sizes,
-                [&](const auto& one) { return study_->symbol(one.first).range.is_point(); });
-  return Example{sizes_text(*study_, *sizes), std::move(cost)};
+  return cost;
+}
+
+std::string Costing::free_sizes_text(Ranges sizes) const {
+  std::erase_if(sizes, [&](const auto& one) { return study_->symbol(one.first).range.is_point(); });
+  return sizes_text(*study_, sizes);
 }
 
 std::int64_t number_at(Expr formula, const Ranges& sizes) {

@@ -29,6 +29,12 @@ class Costing {
   };
   /// The cost at everyday sizes that break no condition and no caution, if such are found.
   [[nodiscard]] std::optional<Example> example() const;
+  /// Such sizes, one for every input size. Needs a session, and a study that does not fail.
+  [[nodiscard]] std::optional<Ranges> everyday_sizes() const;
+  /// The cost where every input size has one value. Needs a session.
+  [[nodiscard]] Cost cost_at(const Ranges& sizes) const;
+  /// "batch = 1, seq = 256", without the sizes that the options fix.
+  [[nodiscard]] std::string free_sizes_text(Ranges sizes) const;
 
   /// Why there is no total at any size.
   [[nodiscard]] std::optional<UnknownCause> unknown_total() const;
@@ -40,8 +46,6 @@ class Costing {
   [[nodiscard]] std::vector<sym::Cond> rules() const;
 
  private:
-  [[nodiscard]] std::optional<Ranges> everyday_sizes() const;
-
   std::shared_ptr<const Study> study_;
   Usage usage_;
 };
