@@ -5,6 +5,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "commands.hpp"
 #include "dimwise/core/error.hpp"
 
 namespace dimwise::cli {
@@ -20,9 +21,8 @@ void add_repeated(CLI::App& command, const char* flag, const char* form,
       ->each([&values](const std::string& value) { values.push_back(value); });
 }
 
-CLI::App& add_command(CLI::App& app, const char* name, const char* help, AnalysisOptions& options,
-                      SizeFlags& flags) {
-  CLI::App& command = *app.add_subcommand(name, help);
+void add_common_flags(CLI::App& command, Arguments& arguments, SizeFlags& flags) {
+  AnalysisOptions& options = arguments.options;
   add_repeated(command, "--dim", "NAME=SIZES", flags.dims,
                "A size or a range: batch=4, seq=1..512, past=0..");
   add_repeated(command, "--input-shape", "INPUT:SHAPE", flags.input_shapes,
@@ -33,6 +33,9 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Analysi
                "A small input's contents: use_cache=1");
   command.add_flag("--freeze-initializers", options.freeze_initializers,
                    "Take inputs that have a default as constants");
+  command.add_flag_callback(
+      "--ignore-stored-assumptions", [&options] { options.use_stored_assumptions = false; },
+      "Leave out those that a rewrite stored in the model");
   command.add_flag("--strict", options.strict,
                    "Fail unless every size in the ranges provably runs");
   command.add_option("--max-memory")
@@ -43,7 +46,46 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Analysi
         options.max_memory = parse_byte_count("--max-memory", text);
       });
   command.add_flag("--json")->description("Print one JSON object");
-  return command;
+}
+
+void add_own_arguments(CLI::App& parser, const Command& command, Arguments& arguments) {
+  if (command.takes(Extra::several_models)) {
+    parser.add_option("MODEL", arguments.models, "ONNX files, or - for standard input")->required();
+  } else {
+    parser.add_option("MODEL")
+        ->description("An ONNX file, or - for standard input")
+        ->required()
+        ->each([&arguments](const std::string& path) { arguments.models = {path}; });
+  }
+  if (command.takes(Extra::name)) {
+    parser.add_option("NAME", arguments.name, "A value or a node")->required();
+  }
+  if (command.output != nullptr) {
+    parser
+        .add_option("-o,--output", arguments.output, "The file to write, or - for standard output")
+        ->type_name(command.output)
+        ->required();
+  }
+  if (command.takes(Extra::bodies)) {
+    parser.add_flag("--bodies", arguments.options.list_bodies,
+                    "Also list values inside If, Loop, Scan and functions");
+  }
+  if (command.takes(Extra::name_space)) {
+    parser.add_option("--namespace", arguments.name_space, "By default, OUT.hpp has OUT_shapes");
+  }
+  if (command.takes(Extra::tolerate_errors)) {
+    parser.add_flag("--tolerate-errors", arguments.tolerate_errors,
+                    "Write what is known even of a model with errors");
+  }
+}
+
+Error not_a_command(const std::string& word) {
+  std::string message = "'" + word + "' is not a command: use ";
+  for (const Command& command : commands()) {
+    if (&command != &commands().front()) message += &command == &commands().back() ? " or " : ", ";
+    message += command.name;
+  }
+  return {"usage", message};
 }
 
 }  // namespace
@@ -55,51 +97,28 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   app.require_subcommand(0, 1);
   const CLI::Option* version = app.add_flag("--version")->description("Print the version");
   app.add_flag("--json")->group("");
-
-  CLI::App& check = add_command(app, "check", "Show the signature, the sizes that run and the cost",
-                                arguments.options, flags);
-  check.add_option("MODEL", arguments.models, "ONNX files, or - for standard input")->required();
-  CLI::App& shapes = add_command(app, "shapes", "List the type and shape of every value",
-                                 arguments.options, flags);
-  shapes.add_flag("--bodies", arguments.options.list_bodies,
-                  "Also list values inside If, Loop, Scan and functions");
-  CLI::App& explain = add_command(app, "explain", "Trace a value's shape, or show a node's demands",
-                                  arguments.options, flags);
-  CLI::App& header =
-      add_command(app, "header", "Write the signature as a C++ contract", arguments.options, flags);
-  header.add_option("-o,--output", arguments.output, "The header to write")->required();
-  header.add_option("--namespace", arguments.name_space, "By default, OUT.hpp has OUT_shapes");
-  std::string model;
-  for (CLI::App* command : {&shapes, &explain, &header}) {
-    command->add_option("MODEL", model, "An ONNX file, or - for standard input")->required();
+  for (const Command& command : commands()) {
+    CLI::App& parser = *app.add_subcommand(command.name, command.help);
+    // Only the command that is used declares its flags, so that the program starts quickly.
+    parser.preparse_callback([&](std::size_t /*words_left*/) {
+      arguments.command = &command;
+      add_own_arguments(parser, command, arguments);
+      add_common_flags(parser, arguments, flags);
+    });
   }
-  explain.add_option("NAME", arguments.name, "A value or a node")->required();
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
+    arguments.command = nullptr;
     arguments.help = app.help();
     return arguments;
   } catch (const CLI::ParseError& error) {
-    if (app.get_subcommands().empty() && argc > 1 && argv[1][0] != '-') {
-      throw Error("usage", std::string("'") + argv[1] +
-                               "' is not a command: use check, shapes, explain or header");
-    }
+    if (arguments.command == nullptr && argc > 1 && argv[1][0] != '-') throw not_a_command(argv[1]);
     throw Error("usage", error.what());
   }
-
-  if (version->count() > 0) {
-    arguments.command = Command::version;
-  } else if (check.parsed()) {
-    arguments.command = Command::check;
-  } else if (shapes.parsed() || explain.parsed()) {
-    arguments.command = shapes.parsed() ? Command::shapes : Command::explain;
-    arguments.models = {model};
-    arguments.options.list_bodies |= explain.parsed();
-  } else if (header.parsed()) {
-    arguments.command = Command::header;
-    arguments.models = {model};
-  } else {
+  if (version->count() > 0) return {};
+  if (arguments.command == nullptr) {
     throw Error("usage", "a command is needed, as in: dimwise check model.onnx");
   }
   apply_size_flags(flags, arguments.options);

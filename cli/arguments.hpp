@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,7 +11,7 @@
 
 namespace dimwise::cli {
 
-enum class Command : std::uint8_t { help, version, check, shapes, explain, header };
+struct Command;
 
 /// The flags that say what to analyse, as they were typed.
 struct SizeFlags {
@@ -20,12 +21,16 @@ struct SizeFlags {
 };
 
 struct Arguments {
-  Command command = Command::help;
+  /// Null if only the `help` was asked for, or if that is empty, the version.
+  const Command* command = nullptr;
   std::string help;
   std::vector<std::string> models;
   std::string name;  ///< what to explain
   std::string output;
   std::string name_space;  ///< of a header
+  bool tolerate_errors = false;
+  /// The path of a policy, which is not yet among the options.
+  std::optional<std::string> policy;
   AnalysisOptions options;
 };
 

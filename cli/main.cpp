@@ -1,32 +1,22 @@
-// The dimwise program: a thin front over the library.
+// The dimwise program: runs a command on each model, and turns the outcome into an exit status.
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <csignal>
 #include <iostream>
 #include <new>
-#include <optional>
 #include <span>
 #include <sstream>
 #include <string_view>
 
-#include "arguments.hpp"
-#include "dimwise/model.hpp"
-#include "header.hpp"
+#include "commands.hpp"
+#include "output.hpp"
+#include "progress.hpp"
 
 namespace dimwise::cli {
 namespace {
 
 enum ExitCode : std::uint8_t { fine = 0, model_fails = 1, cannot_start = 2 };
-
-bool wants_colour(int descriptor) {
-  // NOLINTBEGIN(concurrency-mt-unsafe): the program has one thread.
-  const char* const no_colour = std::getenv("NO_COLOR");
-  const char* const terminal = std::getenv("TERM");
-  // NOLINTEND(concurrency-mt-unsafe)
-  const bool is_dumb = terminal != nullptr && std::string_view(terminal) == "dumb";
-  return no_colour == nullptr && !is_dumb && isatty(descriptor) != 0;
-}
 
 /// Looked for apart from the parser, so that even a usage error is reported as JSON.
 bool wants_json(std::span<char*> words) {
@@ -39,7 +29,7 @@ class Program {
   explicit Program(bool json) : json_(json) {}
 
   ExitCode run(int argc, char** argv) {
-    const ExitCode code = guarded(std::cout, "", [&] {
+    const ExitCode code = guarded({std::cout, json_}, [&] {
       arguments_ = parse_arguments(argc, argv);
       return dispatch();
     });
@@ -51,12 +41,17 @@ class Program {
 
  private:
   ExitCode dispatch() {
-    if (arguments_.command == Command::help) return announce("help", arguments_.help, "");
-    if (arguments_.command == Command::version) {
-      return announce("version", DIMWISE_VERSION, "dimwise ");
+    if (arguments_.command == nullptr) {
+      return arguments_.help.empty() ? announce("version", DIMWISE_VERSION, "dimwise ")
+                                     : announce("help", arguments_.help, "");
     }
-    if (arguments_.models.size() > 1) return report_several();
-    return report(std::cout, arguments_.models.front(), "");
+    if (!json_ && is_terminal(STDERR_FILENO)) {
+      arguments_.options.on_scan_progress = [this](const auto& done) { progress_.show(done); };
+    }
+    if (arguments_.models.size() > 1) return run_on_several();
+    const bool is_taken = is_standard_output(arguments_.output);
+    if (is_taken && json_) throw Error("usage", "--json and -o cannot both use standard output");
+    return run_on(arguments_.models.front(), {is_taken ? std::cerr : std::cout, json_});
   }
 
   [[nodiscard]] ExitCode announce(std::string_view key, std::string_view text,
@@ -69,7 +64,11 @@ class Program {
     return fine;
   }
 
-  ExitCode report_several() {
+  [[nodiscard]] ExitCode run_on(const std::string& model, const Console& console) const {
+    return arguments_.command->run(model, arguments_, console) ? fine : model_fails;
+  }
+
+  ExitCode run_on_several() {
     ExitCode worst = fine;
     std::ostringstream objects;
     for (const std::string& model : arguments_.models) {
@@ -79,8 +78,8 @@ class Program {
       } else {
         std::cout << (is_first ? "" : "\n") << printable(model) << ":\n";
       }
-      std::ostream& out = json_ ? objects : std::cout;
-      worst = std::max(worst, guarded(out, model, [&] { return report(out, model, model); }));
+      const Console console{json_ ? objects : std::cout, json_, model};
+      worst = std::max(worst, guarded(console, [&] { return run_on(model, console); }));
     }
     if (json_) {
       std::cout << R"({"schema": 1, "ok": )" << (worst == fine ? "true" : "false")
@@ -89,30 +88,9 @@ class Program {
     return worst;
   }
 
-  ExitCode report(std::ostream& out, const std::string& path, const std::string& label) {
-    const Analysis& analysis = latest_.emplace(analyze(path, arguments_.options));
-    const bool is_header = arguments_.command == Command::header;
-    if (is_header && analysis.ok()) save_header(analysis, arguments_);
-    const bool is_check = is_header || arguments_.command == Command::check;
-    const RenderOptions options{is_check ? Listing::signature : Listing::all_values,
-                                wants_colour(STDOUT_FILENO), label};
-    if (arguments_.command == Command::explain) {
-      const Explanation explanation = analysis.explain(arguments_.name);
-      json_ ? write_json(out, analysis, explanation) : write_text(out, explanation, options);
-    } else if (json_) {
-      write_json(out, analysis, options);
-    } else if (analysis.ok() || !is_check) {
-      write_text(out, analysis, options);
-    }
-    // A warning about some other node would only distract from an explanation.
-    const bool is_quiet = json_ || (arguments_.command == Command::explain && analysis.ok());
-    if (!is_quiet) complain(analysis.diagnostics(), label);
-    return analysis.ok() ? fine : model_fails;
-  }
-
   /// Turns whatever `action` throws into a diagnostic.
   template <class Action>
-  ExitCode guarded(std::ostream& out, const std::string& label, const Action& action) {
+  ExitCode guarded(const Console& console, const Action& action) {
     Diagnostic failure;
     try {
       return action();
@@ -127,19 +105,20 @@ class Program {
       failure.code = "internal-error";
       failure.message = std::string("internal error: ") + error.what();
     }
-    json_ ? write_json(out, {&failure, 1}, {.model = label}) : complain({&failure, 1}, "");
+    progress_.erase();
+    if (json_) {
+      write_json(console.out, {&failure, 1}, console.style());
+    } else {
+      // Its message names the file.
+      Console{console.out}.complain({&failure, 1});
+    }
     // A shape that the model does not take is a size that fails, and no slip in the usage.
     return failure.code == "input-shape-mismatch" ? model_fails : cannot_start;
   }
 
-  static void complain(std::span<const Diagnostic> diagnostics, const std::string& label) {
-    std::cout.flush();
-    write_text(std::cerr, diagnostics, {.colour = wants_colour(STDERR_FILENO), .model = label});
-  }
-
   bool json_;
   Arguments arguments_;
-  std::optional<Analysis> latest_;
+  ProgressLine progress_;
 };
 
 }  // namespace
@@ -147,8 +126,8 @@ class Program {
 
 int main(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
-  // Never destroyed: freeing a large model piece by piece would only delay the exit.
-  static auto* const program =
-      new dimwise::cli::Program(dimwise::cli::wants_json({argv, static_cast<std::size_t>(argc)}));
-  return program->run(argc, argv);
+  // A limit on a file's size is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const bool json = dimwise::cli::wants_json({argv, static_cast<std::size_t>(argc)});
+  return dimwise::cli::Program(json).run(argc, argv);
 }

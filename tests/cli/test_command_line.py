@@ -299,7 +299,7 @@ def test_several_models_give_one_object_and_the_worst_status():
         (
             ["chekc", UNET],
             "usage",
-            "'chekc' is not a command: use check, shapes, explain or header",
+            "'chekc' is not a command: use check, shapes, explain, report",
         ),
         (["check"], "usage", "MODEL is required"),
         (["check", UNET, "--dim", "batch"], "usage", "--dim batch: it should look like"),

@@ -1,0 +1,110 @@
+#include "commands.hpp"
+
+#include <array>
+#include <optional>
+#include <sstream>
+
+#include "dimwise/model/header.hpp"
+#include "dimwise/model/rewrite.hpp"
+#include "onnx/output_file.hpp"
+#include "output.hpp"
+
+namespace dimwise::cli {
+namespace {
+
+/// Keeps the result until the next one: freeing a large model would only delay the exit.
+template <class Result>
+const Result& kept(Result result) {
+  static auto* const latest = new std::optional<Result>();
+  return latest->emplace(std::move(result));
+}
+
+bool show(const Analysis& analysis, Listing listing, const Console& console) {
+  if (console.json) {
+    write_json(console.out, analysis, console.style(listing));
+    return analysis.ok();
+  }
+  if (analysis.ok() || listing == Listing::all_values) {
+    write_text(console.out, analysis, console.style(listing));
+  }
+  console.complain(analysis.diagnostics());
+  return analysis.ok();
+}
+
+bool check(const std::string& model, const Arguments& arguments, const Console& console) {
+  return show(kept(analyze(model, arguments.options)), Listing::signature, console);
+}
+
+bool shapes(const std::string& model, const Arguments& arguments, const Console& console) {
+  return show(kept(analyze(model, arguments.options)), Listing::all_values, console);
+}
+
+bool explain(const std::string& model, const Arguments& arguments, const Console& console) {
+  AnalysisOptions options = arguments.options;
+  options.list_bodies = true;
+  const Analysis& analysis = kept(analyze(model, options));
+  const Explanation explanation = analysis.explain(arguments.name);
+  if (console.json) {
+    write_json(console.out, analysis, explanation);
+    return analysis.ok();
+  }
+  write_text(console.out, explanation, console.style());
+  // A warning about some other node would only distract from an explanation.
+  if (!analysis.ok()) console.complain(analysis.diagnostics());
+  return analysis.ok();
+}
+
+bool report(const std::string& model, const Arguments& arguments, const Console& console) {
+  protect_model(arguments, "the report");
+  const Analysis& analysis = kept(analyze(model, arguments.options));
+  std::ostringstream page;
+  // A page is passed on, and the folders of whoever made it need not be.
+  write_html(page, analysis, model == "-" ? "" : file_name(model));
+  onnx::write_file(arguments.output, page.view());
+  return show(analysis, Listing::signature, console);
+}
+
+bool header(const std::string& model, const Arguments& arguments, const Console& console) {
+  protect_model(arguments, "the header");
+  const Analysis& analysis = kept(analyze(model, arguments.options));
+  if (analysis.ok()) {
+    const std::string& given = arguments.name_space;
+    onnx::write_file(
+        arguments.output,
+        contract_header(analysis, given.empty() ? namespace_for(arguments.output) : given));
+  }
+  return show(analysis, Listing::signature, console);
+}
+
+template <Rewrite (*make)(const std::string&, const AnalysisOptions&, const RewriteOptions&)>
+bool rewrite(const std::string& model, const Arguments& arguments, const Console& console) {
+  const Rewrite& result =
+      kept(make(model, arguments.options, {.tolerate_errors = arguments.tolerate_errors}));
+  const std::vector<Diagnostic> on_saving =
+      result.ok() ? result.save(arguments.output) : std::vector<Diagnostic>();
+  if (console.json) {
+    write_json(console.out, result, on_saving);
+  } else {
+    if (result.ok()) write_text(console.out, result.summary(), console.style());
+    console.complain(result.diagnostics());
+    console.complain(on_saving);
+  }
+  return result.ok() && result.analysis().ok();
+}
+
+constexpr std::array table{
+    Command{"check", "Show the signature, the sizes that run and the cost", check,
+            Extra::several_models},
+    Command{"shapes", "List the type and shape of every value", shapes, Extra::bodies},
+    Command{"explain", "Trace a value's shape, or show a node's demands", explain, Extra::name},
+    Command{"report", "Write a page with plots of memory and a table of values", report,
+            Extra::bodies, "OUT.html"},
+    Command{"header", "Write the signature as a C++ contract", header, Extra::name_space,
+            "OUT.hpp"},
+};
+
+}  // namespace
+
+std::span<const Command> commands() { return table; }
+
+}  // namespace dimwise::cli

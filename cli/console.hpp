@@ -1,0 +1,28 @@
+// Where results and diagnostics go, and in which form.
+#pragma once
+
+#include <iosfwd>
+#include <span>
+#include <string>
+
+#include "dimwise/model/render.hpp"
+
+namespace dimwise::cli {
+
+/// Whether the descriptor is a terminal that takes escape sequences.
+bool is_terminal(int descriptor);
+
+/// The outlet for one model.
+struct Console {
+  /// How to render what goes to `out`.
+  [[nodiscard]] RenderOptions style(Listing listing = Listing::signature) const;
+  /// As text, on standard error.
+  void complain(std::span<const Diagnostic> diagnostics) const;
+
+  std::ostream& out;
+  bool json = false;
+  /// The model's path, if there are several.
+  std::string label = {};
+};
+
+}  // namespace dimwise::cli
