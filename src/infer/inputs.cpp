@@ -10,6 +10,7 @@
 #include "infer/inputs_cache.hpp"
 #include "infer/inputs_declared.hpp"
 #include "infer/inputs_names.hpp"
+#include "infer/inputs_stored.hpp"
 #include "infer/wording.hpp"
 #include "symbolic/real.hpp"
 #include "symbolic/text.hpp"
@@ -47,25 +48,34 @@ struct Fed {
 class Binder {
  public:
   Binder(const graph::Model& model, const Options& options, Inference& result)
-      : model_(model), options_(options), result_(result), symbols_(result.input_symbols) {}
+      : model_(model),
+        options_(options),
+        result_(result),
+        symbols_(result.input_symbols),
+        stored_(model, options, result) {}
 
   void run() {
     collect_inputs();
     name_symbols();
     mark_cache_axes(model_, symbols_);
+    stored_.adopt_names(names_);
 
     ranges_.resize(symbols_.size());
     for (const auto& dim : options_.dims) narrow(symbol_named(dim.name), dim.range);
     for (const auto& given : options_.input_shapes)
       apply_shape(input_named(given.input), given.dims);
     for (const auto& given : options_.values) fit_shape_to_value(given);
+    fit_shapes_to_stored();
     create_symbols();
 
-    for (const Fed& input : inputs_) fill_value(input);
+    const DeclaredSizes sizes(result_);
+    for (const Fed& input : inputs_) fill_value(input, sizes);
     for (const auto& given : options_.values) set_elements(given);
+    for (const auto& kept : stored_.record().values) stored_.apply([&] { set_elements(kept); });
     parse_assumptions();
     suggest_assumptions();
     learn_assumptions();
+    stored_.learn_claims();
     note_defaults();
   }
 
@@ -78,6 +88,7 @@ class Binder {
     const auto names_it = [&](const auto& given) { return given.input == input.name; };
     return options_.freeze_initializers && input.initializer != none &&
            std::none_of(options_.values.begin(), options_.values.end(), names_it) &&
+           std::ranges::none_of(stored_.record().values, names_it) &&
            std::none_of(options_.input_shapes.begin(), options_.input_shapes.end(), names_it);
   }
 
@@ -224,11 +235,27 @@ class Binder {
     apply_shape(input, sizes);
   }
 
+  void fit_shapes_to_stored() {
+    for (const auto& kept : stored_.record().shapes) {
+      stored_.apply([&] {
+        Fed& input = input_named(kept.input);
+        if (input.given_shape.value_or(kept.dims) == kept.dims)
+          return apply_shape(input, kept.dims);
+        throw Error("conflicting-sizes", fmt::format("the input '{}' must have the shape {}",
+                                                     input.name, to_string(Shape::of(kept.dims))));
+      });
+    }
+    for (const auto& kept : stored_.record().values)
+      stored_.apply([&] { fit_shape_to_value(kept); });
+  }
+
   void create_symbols() {
     sym::Context& algebra = *result_.algebra;
     for (std::size_t i = 0; i < symbols_.size(); ++i) {
       Interval& range = ranges_[i];
-      if (!range.has_low()) range.low = symbols_[i].is_cache || range.high == 0 ? 0 : 1;
+      const bool may_be_zero =
+          symbols_[i].is_cache || range.high == 0 || allows_zero(stored_.record(), names_[i]);
+      if (!range.has_low()) range.low = may_be_zero ? 0 : 1;
       symbols_[i].id = static_cast<sym::SymbolId>(algebra.symbols().size());
       algebra.add_input_symbol(names_[i], range);
     }
@@ -238,7 +265,7 @@ class Binder {
     return result_.algebra->symbols()[symbols_[index].id].expr;
   }
 
-  void fill_value(const Fed& input) {
+  void fill_value(const Fed& input, const DeclaredSizes& sizes) {
     Value& value = result_.values[input.id];
     const graph::TensorId fallback = model_.values[input.id].initializer;
     if (input.type.kind == TypeKind::unknown && fallback != none) {
@@ -246,7 +273,7 @@ class Binder {
     } else if (input.type.kind == TypeKind::tensor) {
       value = Value::unranked(input.type.dtype);
     } else {
-      value = declared_value(model_, model_.values[input.id].declared, result_);
+      value = declared_value(model_, model_.values[input.id].declared, sizes);
     }
 
     if (input.given_shape) {
@@ -307,17 +334,27 @@ class Binder {
     for (const std::string& text : given.elements) {
       elements.push_back(parse_element(text, input, value.dtype));
     }
+    // The options come first, so only a stored value can meet other elements, or another shape.
+    const auto is_equal = [](Expr a, Expr b) { return a.is(b); };
+    if (!value.shape.count().is(std::ssize(elements)) ||
+        (value.has_elements && !std::ranges::equal(value.elements, elements, is_equal))) {
+      throw Error("invalid-option", fmt::format("the input '{}' must hold the elements that it was "
+                                                "rewritten for",
+                                                input.name));
+    }
     value.set_elements(std::move(elements));
   }
 
   // All are parsed before any is learnt, so that none is rewritten by another.
   void parse_assumptions() {
+    const auto lookup = [&](std::string_view name) {
+      const std::uint32_t index = symbol_named(name);
+      named_in_assumptions_.push_back(index);
+      return std::optional(symbol_at(index));
+    };
+    stored_.parse_claims(lookup);
     for (const std::string& text : options_.assumptions) {
-      assumed_.push_back(sym::parse_cond(text, [&](std::string_view name) {
-        const std::uint32_t index = symbol_named(name);
-        named_in_assumptions_.push_back(index);
-        return std::optional(symbol_at(index));
-      }));
+      assumed_.push_back(sym::parse_cond(text, lookup));
       if (assumed_.back().known()) continue;
       throw Error("invalid-option",
                   fmt::format("the assumption '{}' overflows or divides by zero", text));
@@ -340,6 +377,7 @@ class Binder {
   [[nodiscard]] bool is_formula(std::uint32_t index) const {
     const std::string& text = symbols_[index].original;
     if (text == names_[index] || is_placeholder(text)) return false;
+    if (text.size() > max_declared_formula_bytes) return false;
     bool names_another = false;
     try {
       const Expr formula = sym::parse_expr(text, [&](std::string_view name) -> std::optional<Expr> {
@@ -394,6 +432,7 @@ class Binder {
   /// By name, and by the dim_param as written.
   std::unordered_map<std::string_view, std::uint32_t> index_of_;
 
+  StoredBinder stored_;
   std::vector<Cond> assumed_;
   std::vector<std::uint32_t> named_in_assumptions_;
 };

@@ -4,9 +4,13 @@
 
 #include <unordered_map>
 
+#include "dimwise/core/error.hpp"
+#include "dimwise/notation/formula.hpp"
 #include "infer/inputs.hpp"
 #include "infer/inputs_names.hpp"
 #include "infer/wording.hpp"
+#include "symbolic/real.hpp"
+#include "symbolic/text.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -29,11 +33,8 @@ struct Tally {
 
 class DeclarationCheck {
  public:
-  DeclarationCheck(const graph::Model& model, Inference& result) : model_(model), result_(result) {
-    for (const InputSymbol& symbol : result.input_symbols) {
-      if (!is_placeholder(symbol.original)) sizes_[symbol.original] = size_of(symbol, result);
-    }
-  }
+  DeclarationCheck(const graph::Model& model, Inference& result)
+      : model_(model), result_(result), sizes_(result) {}
 
   void run() {
     std::vector<bool> is_output(model_.values.size());
@@ -87,9 +88,10 @@ class DeclarationCheck {
     return false;
   }
 
-  [[nodiscard]] Expr size_named(std::string_view dim_param) const {
-    const auto found = sizes_.find(dim_param);
-    return found == sizes_.end() ? Expr::unknown() : found->second;
+  Expr size_named(std::string_view dim_param) {
+    const auto [entry, is_new] = read_.try_emplace(dim_param);
+    if (is_new) entry->second = sizes_.of({-1, dim_param});
+    return entry->second;
   }
 
   sym::Truth decide_equal(Expr a, Expr b) {
@@ -117,24 +119,48 @@ class DeclarationCheck {
 
   const graph::Model& model_;
   Inference& result_;
-  std::unordered_map<std::string_view, Expr> sizes_;
+  DeclaredSizes sizes_;
+  std::unordered_map<std::string_view, Expr> read_;
   std::unordered_map<std::uint64_t, sym::Truth> decided_;
 };
-
-Expr declared_size(const graph::DeclaredDim& dim, const Inference& result) {
-  if (dim.size >= 0) return dim.size;
-  if (is_placeholder(dim.name)) return Expr::unknown();
-  for (const InputSymbol& symbol : result.input_symbols) {
-    if (symbol.original == dim.name) return size_of(symbol, result);
-  }
-  return Expr::unknown();
-}
 
 }  // namespace
 
 Expr size_of(const InputSymbol& symbol, const Inference& result) {
   const sym::Symbol& entry = result.algebra->symbols()[symbol.id];
   return entry.range.is_point() ? Expr(entry.range.low) : entry.expr;
+}
+
+DeclaredSizes::DeclaredSizes(const Inference& result, bool with_contents) {
+  const std::vector<sym::Symbol>& symbols = result.algebra->symbols();
+  for (const InputSymbol& symbol : result.input_symbols) {
+    if (!is_placeholder(symbol.original)) sizes_[symbol.original] = size_of(symbol, result);
+    sizes_.emplace(symbols[symbol.id].name, size_of(symbol, result));
+  }
+  if (!with_contents) return;
+  for (const sym::Symbol& symbol : symbols) sizes_.emplace(symbol.name, symbol.expr);
+}
+
+Expr DeclaredSizes::of(const graph::DeclaredDim& dim) const {
+  if (dim.size >= 0) return dim.size;
+  if (is_placeholder(dim.name)) return Expr::unknown();
+  bool has_name = false;
+  const auto lookup = [&](std::string_view name) {
+    const auto found = sizes_.find(std::string(name));
+    has_name |= found != sizes_.end();
+    return found == sizes_.end() ? Expr::unknown() : found->second;
+  };
+  const Expr named = lookup(dim.name);
+  if (has_name || notation::is_name(dim.name) || dim.name.size() > max_declared_formula_bytes) {
+    return named;
+  }
+  try {
+    // A dim_param such as "1" is a name, and no number.
+    const Expr formula = sym::parse_expr(dim.name, lookup);
+    return has_name && formula.known() && !sym::is_real(formula) ? formula : Expr::unknown();
+  } catch (const Error&) {
+    return Expr::unknown();
+  }
 }
 
 std::string declared_text(const graph::Model& model, const graph::DeclaredType& type) {
@@ -149,7 +175,7 @@ std::string declared_text(const graph::Model& model, const graph::DeclaredType& 
   return text + ']';
 }
 
-Value declared_value(const graph::Model& model, graph::TypeId type, const Inference& result) {
+Value declared_value(const graph::Model& model, graph::TypeId type, const DeclaredSizes& sizes) {
   Value value;
   if (type == none) return value;
   const graph::DeclaredType& declared = model.types[type];
@@ -159,17 +185,21 @@ Value declared_value(const graph::Model& model, graph::TypeId type, const Infere
     value.has_rank = declared.has_shape && declared.dims.count <= max_rank;
     if (!value.has_rank) return value;
     for (const graph::DeclaredDim& dim : graph::Model::view(model.dims, declared.dims)) {
-      value.shape.push_back(declared_size(dim, result));
+      value.shape.push_back(sizes.of(dim));
     }
   } else if (declared.kind != TypeKind::unknown) {
     Extras extras;
-    extras.item = std::make_shared<const Value>(declared_value(model, declared.inner, result));
+    extras.item = std::make_shared<const Value>(declared_value(model, declared.inner, sizes));
     if (declared.kind != TypeKind::map && extras.item->kind != TypeKind::map) {
       value.dtype = extras.item->dtype;
     }
     value.extras = std::make_shared<const Extras>(std::move(extras));
   }
   return value;
+}
+
+Value declared_value(const graph::Model& model, graph::TypeId type, const Inference& result) {
+  return declared_value(model, type, DeclaredSizes(result));
 }
 
 void check_declarations(const graph::Model& model, Inference& result) {

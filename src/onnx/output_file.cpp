@@ -159,6 +159,11 @@ void OutputFile::write(std::string_view bytes) {
 }
 
 void OutputFile::copy_from(int source) {
+  // A copy is no more public than its original.
+  struct stat original = {};
+  struct stat copy = {};
+  if (::fstat(source, &original) != 0 || ::fstat(descriptor_, &copy) != 0) fail(errno);
+  ::fchmod(descriptor_, copy.st_mode & (original.st_mode | S_IRWXU) & usual_mode);
 #ifdef FICLONE
   if (::ioctl(descriptor_, FICLONE, source) == 0) return;
 #endif

@@ -31,6 +31,8 @@ struct Plan {
   /// A planner fills in what only it knows, such as `removed` and `added`. The totals of nodes,
   /// initializers and types, `changed` and what is relied on: all that is filled in for it.
   RewriteSummary summary;
+  /// The edits write the shapes that the options give into the inputs, so they need no storing.
+  bool states_input_shapes = false;
   /// An error among these is a refusal.
   std::vector<Diagnostic> diagnostics;
 };

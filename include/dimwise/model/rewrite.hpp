@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -55,6 +56,9 @@ struct RewriteSummary {
   std::vector<std::string> assumptions;
   /// Demanded by nodes of the original, which the result may no longer have.
   std::vector<Condition> conditions;
+  /// The elements of inputs, and the shapes of inputs that declare none.
+  std::map<std::string, std::vector<std::string>> values;
+  std::map<std::string, Dims> input_shapes;
 };
 
 struct RewriteOptions {

@@ -1,0 +1,188 @@
+#include "dimwise/model/rewrite.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "onnx/outline.hpp"
+#include "onnx/reader.hpp"
+#include "onnx/saving.hpp"
+#include "onnx/writer.hpp"
+#include "rewrite/plan.hpp"
+#include "rewrite/reliance.hpp"
+
+namespace dimwise {
+namespace rewrite {
+namespace {
+
+bool is_error(const Diagnostic& diagnostic) { return diagnostic.severity == Severity::error; }
+
+/// Shapes were derived from their defaults, so no run may replace those.
+void freeze_defaults(const analysis::Study& study, graph::Edits& edits) {
+  if (!study.options().freeze_initializers) return;
+  for (const graph::ValueId id : study.graph().inputs) {
+    const bool is_taken_as_constant = study.inference().values[id].constant != graph::none;
+    if (study.model().values[id].initializer != graph::none && is_taken_as_constant) {
+      edits.frozen_initializers.insert(id);
+    }
+  }
+}
+
+}  // namespace
+
+class Outcome {
+ public:
+  Outcome(onnx::ModelFile file, std::string path, const AnalysisOptions& options)
+      : original_(std::move(file.contents)),
+        path_(std::move(path)),
+        analysis_(analysis::State::analyze(std::move(file.model), options)),
+        diagnostics_(analysis_.diagnostics()) {}
+
+  static Rewrite make(onnx::ModelFile file, std::string path, const AnalysisOptions& options,
+                      const Planner& planner, bool tolerates_errors) {
+    auto outcome = std::make_shared<Outcome>(std::move(file), std::move(path), options);
+    if (tolerates_errors || outcome->analysis_.ok()) outcome->carry_out(planner);
+    return Rewrite(std::move(outcome));
+  }
+
+ private:
+  friend class dimwise::Rewrite;
+
+  void carry_out(const Planner& planner) {
+    const analysis::State& state = analysis::State::of(analysis_);
+    const analysis::Study& study = state.study();
+    const analysis::Study::Session session(study);
+    Plan plan;
+    plan.named_elsewhere = onnx::names_outside_graphs(original_.bytes);
+    planner(state, plan);
+    diagnostics_.insert(diagnostics_.end(), plan.diagnostics.begin(), plan.diagnostics.end());
+    if (std::ranges::any_of(plan.diagnostics, is_error)) return;
+
+    onnx::Edited edited = onnx::apply_edits(original_.bytes, study.model(), plan.edits);
+    plan.summary.changed = !edited.bytes.is(original_.bytes);
+    if (plan.summary.changed) {
+      freeze_defaults(study, plan.edits);
+      if (!store_reliance(study, plan)) return;
+      if (!plan.edits.frozen_initializers.empty() || !plan.edits.metadata.empty()) {
+        edited = onnx::apply_edits(original_.bytes, study.model(), plan.edits);
+      }
+    }
+    summary_ = std::move(plan.summary);
+    count(study.model(), edited);
+    result_ = std::move(edited.bytes);
+  }
+
+  bool store_reliance(const analysis::Study& study, Plan& plan) {
+    const auto& stored = study.inference().stored;
+    try {
+      const infer::StoredRecord record = record_of(study, plan);
+      if (stored && !stored->is_usable) {
+        if (record.empty()) return true;
+        throw Error("bad-stored-assumptions", "the model already stores some that cannot be read");
+      }
+      if (stored || !record.empty()) {
+        plan.edits.metadata[std::string(infer::stored_key)] =
+            record.empty() ? std::nullopt : std::optional(infer::record_text(record));
+      }
+      list_reliance(record, plan);
+      return true;
+    } catch (const Error& error) {
+      diagnostics_.push_back(
+          {Severity::error,
+           "unstorable-assumptions",
+           {},
+           fmt::format("what the result relies on cannot be stored in it: {}", error.what()),
+           {}});
+      return false;
+    }
+  }
+
+  static void list_reliance(const infer::StoredRecord& record, Plan& plan) {
+    const std::vector<Condition>& conditions = plan.reliance.conditions;
+    for (const infer::StoredRecord::Claim& claim : record.claims) {
+      const auto fresh = std::ranges::find(conditions, claim.holds, &Condition::holds);
+      if (fresh != conditions.end()) {
+        plan.summary.conditions.push_back(*fresh);
+      } else if (claim.is_condition) {
+        plan.summary.conditions.push_back({claim.holds, {}, claim.why});
+      } else {
+        plan.summary.assumptions.push_back(claim.holds);
+      }
+    }
+    for (const infer::Options::InputValue& value : record.values) {
+      plan.summary.values[value.input] = value.elements;
+    }
+    for (const infer::Options::InputShape& shape : record.shapes) {
+      plan.summary.input_shapes[shape.input] = shape.dims;
+    }
+  }
+
+  void count(const graph::Model& model, const onnx::Edited& edited) {
+    std::int64_t initializers = 0;
+    for (const graph::Graph& graph : model.graphs) initializers += std::ssize(graph.initializers);
+    summary_.nodes_before = std::ssize(model.nodes);
+    summary_.nodes_after = summary_.changed ? edited.nodes : summary_.nodes_before;
+    summary_.initializers_added = edited.initializers_added;
+    summary_.initializers_removed =
+        std::max<std::int64_t>(initializers + edited.initializers_added - edited.initializers, 0);
+    summary_.types_added = edited.types_added;
+    summary_.types_replaced = edited.types_replaced;
+    summary_.types_dropped = edited.types_dropped;
+  }
+
+  [[nodiscard]] const onnx::Pieces& result() const {
+    if (result_) return *result_;
+    throw Error("rewrite-refused", "the model was not rewritten: " +
+                                       std::ranges::find_if(diagnostics_, is_error)->message);
+  }
+
+  onnx::FileContents original_;
+  std::string path_;
+  Analysis analysis_;
+  std::vector<Diagnostic> diagnostics_;
+  RewriteSummary summary_;
+  /// Empty for a refusal.
+  std::optional<onnx::Pieces> result_;
+};
+
+Rewrite rewrite_file(const std::string& path, const AnalysisOptions& options,
+                     const Planner& planner, bool tolerates_errors) {
+  return Outcome::make(onnx::read_with_contents(path), path, options, planner, tolerates_errors);
+}
+
+Rewrite rewrite_bytes(std::string bytes, const AnalysisOptions& options, const Planner& planner,
+                      bool tolerates_errors) {
+  return Outcome::make(onnx::read_with_contents(onnx::hold_bytes(std::move(bytes))), {}, options,
+                       planner, tolerates_errors);
+}
+
+}  // namespace rewrite
+
+Rewrite::Rewrite(std::shared_ptr<const rewrite::Outcome> outcome) noexcept
+    : outcome_(std::move(outcome)) {}
+
+bool Rewrite::ok() const noexcept { return outcome_->result_.has_value(); }
+const Analysis& Rewrite::analysis() const noexcept { return outcome_->analysis_; }
+const RewriteSummary& Rewrite::summary() const noexcept { return outcome_->summary_; }
+
+const std::vector<Diagnostic>& Rewrite::diagnostics() const noexcept {
+  return outcome_->diagnostics_;
+}
+
+std::string Rewrite::bytes() const {
+  onnx::check_size(outcome_->result());
+  return outcome_->result().joined();
+}
+
+std::vector<Diagnostic> Rewrite::save(const std::string& path) const {
+  std::vector<Diagnostic> diagnostics;
+  for (graph::Problem& problem :
+       onnx::save_model(outcome_->result(), outcome_->original_, outcome_->path_, path)) {
+    diagnostics.push_back(
+        {problem.severity, std::string(problem.code), {}, std::move(problem.message), {}});
+  }
+  return diagnostics;
+}
+
+}  // namespace dimwise
