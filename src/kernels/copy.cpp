@@ -137,17 +137,19 @@ struct Tiling {
 // `x` and `y` hold only their innermost axes so far.
 Tiling choose_tiling(const Copy& copy, const TileSide& x, const TileSide& y) {
   constexpr int64_t widest = widest_tile_bytes;
-  if (copy.bytes >= least_streamed_bytes) return {Writing::streamed, widest, widest / 4};
-  // Rows this far apart fall into one or two sets of a cache, and evict each other half written.
-  constexpr int64_t competing = 2048;
-  if (x.offset_of(1) % competing == 0 || y.offset_of(1) % competing == 0) {
-    return {copy.bytes >= beyond_private_cache ? Writing::streamed : Writing::buffered, widest,
-            widest};
-  }
+  if (copy.bytes >= least_streamed_bytes) return {Writing::streamed, widest, widest};
   // Short axes scatter a tile's rows, and only long rows get the prefetcher going.
-  const bool has_short_axis = std::min(x.size(), y.size()) * copy.element < 128;
-  const int64_t side = has_short_axis ? widest : widest / 4;
-  return {Writing::direct, side, side};
+  if (std::min(x.size(), y.size()) * copy.element < 128) return {Writing::direct, widest, widest};
+  // Rows this far apart fall into one or two sets of a cache, and evict each other half used.
+  constexpr int64_t competing = 2048;
+  const bool inputs_compete = x.offset_of(1) % competing == 0;
+  const bool outputs_compete = y.offset_of(1) % competing == 0;
+  if (!inputs_compete && !outputs_compete) return {Writing::direct, widest / 8, widest};
+  // Blocks of large elements have few enough rows for one set, if only one side competes.
+  if (copy.element >= 4 && !outputs_compete) return {Writing::direct, widest / 16, widest};
+  if (copy.element >= 4 && !inputs_compete) return {Writing::direct, widest / 2, widest / 2};
+  return {copy.bytes >= beyond_private_cache ? Writing::streamed : Writing::buffered, widest,
+          widest};
 }
 
 void transpose(Copy& copy, const CopyKernels::OfSize& kernels) {
@@ -163,8 +165,12 @@ void transpose(Copy& copy, const CopyKernels::OfSize& kernels) {
     grew = x.size() < x_block && x.grow(copy);
     grew = (y.size() < y_block && y.grow(copy)) || grew;
   }
-  const Blocked x_blocks(x.as_axis(), x_block, copy.loops);
-  const Blocked y_blocks(y.as_axis(), y_block, copy.loops);
+  // Through the cache, it is best to finish the output's rows; past it, the input's.
+  const bool is_x_inner = writing == Writing::direct;
+  const Blocked outer((is_x_inner ? y : x).as_axis(), is_x_inner ? y_block : x_block, copy.loops);
+  const Blocked inner((is_x_inner ? x : y).as_axis(), is_x_inner ? x_block : y_block, copy.loops);
+  const Blocked& x_blocks = is_x_inner ? inner : outer;
+  const Blocked& y_blocks = is_x_inner ? outer : inner;
   for_ranges(count_of(copy.loops), copy.bytes, [&](int64_t first, int64_t last) {
     BlockOffsets in_offsets;
     BlockOffsets out_offsets;

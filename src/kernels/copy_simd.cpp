@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/prefetch.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/copy_simd.cpp"
 #include <hwy/foreach_target.h>
@@ -17,8 +19,6 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using std::byte;
 using std::int64_t;
-
-constexpr int64_t line_bytes = 64;
 
 // Registers of a size known when compiling: 32 bytes where there are such, else 16.
 #if HWY_TARGET == HWY_SCALAR
@@ -37,13 +37,6 @@ HWY_INLINE const T* as(const byte* address) {
 template <class T>
 HWY_INLINE T* as(byte* address) {
   return reinterpret_cast<T*>(address);
-}
-
-// The address may lie outside the array, so it is not formed as a pointer into it.
-HWY_INLINE void prefetch(const byte* base, int64_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset),
-                     0, 2);
 }
 
 // Two overlapping moves of a fixed size cover any length up to twice that size.
@@ -119,28 +112,17 @@ HWY_INLINE void transpose_plainly(const AnyTile& tile) {
 }
 
 #if DIMWISE_HAS_VECTORS
-// Each 16-byte half of a register holds a square of its own, so no shuffle crosses the halves.
-template <class T, class D, class OutOffsets, class InOffsets>
-HWY_INLINE void transpose_block(D d, byte* out, OutOffsets out_offsets, const byte* in,
-                                InOffsets in_offsets) {
-  constexpr int side = 16 / sizeof(T);
-  const hn::Repartition<std::uint8_t, D> bytes;
-  const hn::Full128<std::uint8_t> half;
-  hn::Vec<D> rows[side];  // NOLINT(*-avoid-c-arrays): a template argument would lose its alignment
-#pragma GCC unroll 16
-  for (int i = 0; i < side; ++i) {
-    const auto low = hn::LoadU(half, as<std::uint8_t>(in + in_offsets[i]));
-    if constexpr (hn::MaxLanes(d) == side) {
-      rows[i] = hn::BitCast(d, low);
-    } else {
-      const auto high = hn::LoadU(half, as<std::uint8_t>(in + in_offsets[i + side]));
-      rows[i] = hn::BitCast(d, hn::Combine(bytes, high, low));
-    }
-  }
-  // Zipping row i with row i + side/2, log2(side) times, is a transposition.
+template <class T>
+constexpr int square_side = 16 / sizeof(T);
+
+// Each 16-byte half of the registers holds a square of its own, so no shuffle crosses the halves.
+// Zipping row i with row i + side/2, log2(side) times, is a transposition.
+template <class D>
+HWY_INLINE void transpose_squares(D d, hn::Vec<D>* rows) {
+  constexpr int side = square_side<hn::TFromD<D>>;
 #pragma GCC unroll 4
   for (int round = 1; round < side; round *= 2) {
-    hn::Vec<D> zipped[side];  // NOLINT(*-avoid-c-arrays)
+    hn::Vec<D> zipped[side];  // NOLINT(*-c-arrays): a template argument would lose its alignment
 #pragma GCC unroll 8
     for (int i = 0; i < side / 2; ++i) {
       zipped[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + (side / 2)]);
@@ -149,16 +131,77 @@ HWY_INLINE void transpose_block(D d, byte* out, OutOffsets out_offsets, const by
 #pragma GCC unroll 16
     for (int i = 0; i < side; ++i) rows[i] = zipped[i];
   }
+}
+
+// Through bytes, since the elements need not be aligned.
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const byte* in) {
+  return hn::BitCast(d, hn::LoadU(hn::Repartition<std::uint8_t, D>(), as<std::uint8_t>(in)));
+}
+template <class D>
+HWY_INLINE void store(hn::Vec<D> vector, D /*d*/, byte* out) {
+  const hn::Repartition<std::uint8_t, D> bytes;
+  hn::StoreU(hn::BitCast(bytes, vector), bytes, as<std::uint8_t>(out));
+}
+
+// Reads 16 bytes from each of as many rows as a register has lanes.
+template <class T, class D, class OutOffsets, class InOffsets>
+HWY_INLINE void transpose_block(D d, byte* out, OutOffsets out_offsets, const byte* in,
+                                InOffsets in_offsets) {
+  constexpr int side = square_side<T>;
+  const hn::Full128<T> half;
+  hn::Vec<D> rows[side];  // NOLINT(*-avoid-c-arrays)
 #pragma GCC unroll 16
   for (int i = 0; i < side; ++i) {
-    hn::StoreU(hn::BitCast(bytes, rows[i]), bytes, as<std::uint8_t>(out + out_offsets[i]));
+    const auto low = load(half, in + in_offsets[i]);
+    if constexpr (hn::MaxLanes(d) == side) {
+      rows[i] = low;
+    } else {
+      rows[i] = hn::Combine(d, load(half, in + in_offsets[i + side]), low);
+    }
+  }
+  transpose_squares(d, rows);
+#pragma GCC unroll 16
+  for (int i = 0; i < side; ++i) store(rows[i], d, out + out_offsets[i]);
+}
+
+// Whole 32-byte loads take fewer instructions a cache line than halves, so more lines are on their
+// way at once. Only elements of 4 and 8 bytes leave enough registers for that.
+template <class T>
+constexpr bool has_wide_blocks = vector_bytes == 32 && sizeof(T) >= 4;
+
+// A few rows of the output at a time, each written straight on.
+template <class T, class AnyTile>
+HWY_INLINE void transpose_wide_blocks(const AnyTile tile) {
+  const Tag<T> d;
+  constexpr int side = square_side<T>;
+  constexpr int64_t lanes = 2 * side;
+  for (int64_t y_next = 0; y_next < tile.y_count; y_next += lanes) {
+    const int64_t y = std::min(y_next, tile.y_count - lanes);
+    const byte* const in = tile.in + (y * sizeof(T));
+    std::array<byte*, lanes> out;
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < lanes; ++i) out[i] = tile.out + tile.out_offsets[y + i];
+    for (int64_t x_next = 0; x_next < tile.x_count; x_next += lanes) {
+      const int64_t x = std::min(x_next, tile.x_count - lanes);
+      hn::Vec<Tag<T>> rows[lanes];  // NOLINT(*-avoid-c-arrays)
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < lanes; ++i) rows[i] = load(d, in + tile.in_offsets[x + i]);
+      transpose_squares(d, rows);
+      transpose_squares(d, rows + side);
+#pragma GCC unroll 4
+      for (int i = 0; i < side; ++i) {
+        store(hn::ConcatLowerLower(d, rows[i + side], rows[i]), d, out[i] + (x * sizeof(T)));
+        store(hn::ConcatUpperUpper(d, rows[i + side], rows[i]), d, out[i + side] + (x * sizeof(T)));
+      }
+    }
   }
 }
 
 // A block that would pass the edge is moved back, and copies some elements again.
 template <class T, class D, class AnyTile>
 HWY_INLINE void transpose_blocks(D d, const AnyTile tile, int64_t ahead) {
-  constexpr int64_t y_side = 16 / sizeof(T);
+  constexpr int64_t y_side = square_side<T>;
   constexpr int64_t x_side = hn::MaxLanes(d);
   for (int64_t x_next = 0; x_next < tile.x_count; x_next += x_side) {
     const int64_t x = std::min(x_next, tile.x_count - x_side);
@@ -181,7 +224,7 @@ HWY_INLINE void transpose_blocks(D d, const AnyTile tile, int64_t ahead) {
 template <class T, class AnyTile>
 HWY_INLINE void transpose_directly(const AnyTile& tile, [[maybe_unused]] int64_t ahead) {
 #if DIMWISE_HAS_VECTORS
-  constexpr int64_t side = 16 / sizeof(T);
+  constexpr int64_t side = square_side<T>;
   if (tile.y_count >= side) {
     if (tile.x_count * int64_t{sizeof(T)} >= vector_bytes)
       return transpose_blocks<T>(Tag<T>(), tile, ahead);
@@ -189,6 +232,19 @@ HWY_INLINE void transpose_directly(const AnyTile& tile, [[maybe_unused]] int64_t
   }
 #endif
   transpose_plainly<T>(tile);
+}
+
+template <class T, class AnyTile>
+HWY_INLINE bool transpose_if_wide([[maybe_unused]] const AnyTile& tile) {
+#if DIMWISE_HAS_VECTORS
+  if constexpr (has_wide_blocks<T>) {
+    if (std::min(tile.x_count, tile.y_count) * int64_t{sizeof(T)} >= vector_bytes) {
+      transpose_wide_blocks<T>(tile);
+      return true;
+    }
+  }
+#endif
+  return false;
 }
 
 template <class T>
@@ -203,6 +259,7 @@ void transpose(const Tile& given, Writing writing, int64_t ahead) {
   constexpr int64_t pitch = widest_tile_bytes + line_bytes;
   alignas(line_bytes) std::array<byte, strip * pitch> buffer;
   const Tile tile = given;
+  if (writing == Writing::direct && transpose_if_wide<T>(tile)) return;
   const int64_t row_bytes = tile.x_count * sizeof(T);
   for (int64_t next = 0; next < tile.y_count; next += strip) {
     // A last strip too thin for a block is moved back, like the blocks themselves.

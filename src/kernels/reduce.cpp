@@ -13,9 +13,6 @@ namespace {
 using std::byte;
 using std::int64_t;
 
-// More rows at once are more streams than the prefetcher follows.
-constexpr int64_t rows_at_once = 4;
-constexpr int64_t widest_strip = 1024;
 constexpr int64_t longest_run = int64_t{1} << 16;
 // With fewer strips than this, threads share the elements of each instead.
 constexpr int64_t enough_strips = 8;
@@ -98,10 +95,27 @@ class Reducer {
     }
     std::array<int64_t, rows_at_once> offsets;
     while (first < last) {
+      if (const int64_t rows = even_rows(at, last - first); rows != 0) {
+        steps_.add_many_rows(&totals, in + (at.in() * in_size_), width, rows,
+                             reduced_[row_loop()].in);
+        first += rows;
+        at = Odometer(reduced_, first);
+        continue;
+      }
       const int64_t rows = std::min(last - first, rows_at_once);
       for (int64_t i = 0; i < rows; ++i, ++first, at.advance()) offsets[i] = at.in();
       steps_.add_rows(&totals, in, std::span(offsets).first(rows), {width, across_.in, group_});
     }
+  }
+
+  // The last of the reduced loops is that over the pieces of a run.
+  [[nodiscard]] std::size_t row_loop() const { return reduced_.size() - 2; }
+
+  // How many of the next rows lie at even steps, if they are worth adding in one call.
+  [[nodiscard]] int64_t even_rows(const Odometer& at, int64_t most) const {
+    if (steps_.add_many_rows == nullptr || group_ != 1 || reduced_.size() < 2) return 0;
+    const int64_t rows = std::min(most, reduced_[row_loop()].size - at.index(row_loop()));
+    return rows < 4 * rows_at_once ? 0 : rows - (rows % rows_at_once);
   }
 
   void add_in_parts(Totals& totals, const byte* in, int64_t width, const Blocked& pieces) const {

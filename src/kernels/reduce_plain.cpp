@@ -94,8 +94,12 @@ void finish(void* out, int64_t stride, const void* totals, int64_t width, int64_
 template <class Op, class In, class Out, bool IsMean = false>
 ReduceSteps steps_of() {
   using Total = typename Op::Total;
-  return {start<Op>, add_run<Op, In>, add_rows<Op, In>, finish<Total, Out, IsMean>,
-          merge<Op>, nullptr,         sizeof(Total)};
+  return {.start = start<Op>,
+          .add_run = add_run<Op, In>,
+          .add_rows = add_rows<Op, In>,
+          .finish = finish<Total, Out, IsMean>,
+          .merge = merge<Op>,
+          .total_bytes = sizeof(Total)};
 }
 
 template <class In>

@@ -5,6 +5,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "kernels/prefetch.hpp"
 #include "kernels/reduce_steps.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -56,6 +57,7 @@ void add_run(void* total_address, const void* in, int64_t length, int64_t /*stri
   constexpr Wide<T> d;
   constexpr int64_t lanes = hn::MaxLanes(d);
   constexpr int64_t most_terms = 32;
+  constexpr int64_t half_a_page = 2048;
   const T* next = static_cast<const T*>(in);
   const T* const end = next + length;
   Total<Op, T> total = *static_cast<Total<Op, T>*>(total_address);
@@ -66,6 +68,9 @@ void add_run(void* total_address, const void* in, int64_t length, int64_t /*stri
     auto third = second;
     auto fourth = second;
     for (next += lanes; stop - next >= 4 * lanes; next += 4 * lanes) {
+      // The processor's own prefetching stops at the end of each page.
+      prefetch(next, half_a_page);
+      prefetch(next, half_a_page + line_bytes);
       first = combine<Op>(first, hn::LoadU(d, next));
       second = combine<Op>(second, hn::LoadU(d, next + lanes));
       third = combine<Op>(third, hn::LoadU(d, next + (2 * lanes)));
@@ -140,20 +145,6 @@ HWY_INLINE void add_grouped_rows(Total<Op, T>* totals, const T* in, Offsets offs
   constexpr Wide<T> d;
   constexpr int64_t lanes = hn::MaxLanes(d);
   int64_t i = 0;
-  // Four vectors at once hide the latency of each one's chain.
-  for (; Group == 1 && i + (4 * lanes) <= width; i += 4 * lanes) {
-    hn::Vec<Wide<T>> parts[4];  // NOLINT(*-avoid-c-arrays)
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; ++k) parts[k] = hn::LoadU(d, in + offsets[0] + i + (k * lanes));
-    for (const int64_t offset : offsets.subspan(1)) {
-#pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k) {
-        parts[k] = combine<Op>(parts[k], hn::LoadU(d, in + offset + i + (k * lanes)));
-      }
-    }
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; ++k) add_vector<Op, Wide<T>, T>(d, totals + i + (k * lanes), parts[k]);
-  }
   for (; i + lanes <= width; i += lanes) {
     add_vector<Op, Wide<T>, T>(d, totals + i, load_rows<Op, Group>(d, in + (i * Group), offsets));
   }
@@ -161,6 +152,58 @@ HWY_INLINE void add_grouped_rows(Total<Op, T>* totals, const T* in, Offsets offs
     add_to<Op>(totals[i],
                hn::GetLane(load_rows<Op, Group>(Single<T>(), in + (i * Group), offsets)));
   }
+}
+
+// Rows from a few distant parts are read straight on, which suits the prefetcher better than
+// neighbouring rows in turn. The last vector is moved back to end with the row.
+template <Reduction Op, bool Starts, class D, class T>
+HWY_INLINE void add_distant_rows(D d, T* parts, const T* in, int64_t width, int64_t distance) {
+  constexpr int64_t lanes = hn::MaxLanes(d);
+  static_assert(rows_at_once == 4);
+  const auto add = [&](T* part, const T* from) HWY_ATTR {
+    const auto rows = combine<Op>(
+        combine<Op>(hn::LoadU(d, from), hn::LoadU(d, from + distance)),
+        combine<Op>(hn::LoadU(d, from + (2 * distance)), hn::LoadU(d, from + (3 * distance))));
+    hn::Store(Starts ? rows : combine<Op>(hn::Load(d, part), rows), d, part);
+  };
+  int64_t i = 0;
+#pragma GCC unroll 2
+  for (; i + lanes <= width; i += lanes) add(parts + i, in + i);
+  if (i != width) add(parts + i, in + width - lanes);
+}
+
+template <Reduction Op, class D, class T>
+HWY_INLINE void add_many_rows(D d, Total<Op, T>* totals, const T* in, int64_t width, int64_t count,
+                              int64_t stride) {
+  constexpr int64_t lanes = hn::MaxLanes(d);
+  constexpr int64_t steps_at_once = 16;
+  const int64_t steps = count / rows_at_once;
+  alignas(64) std::array<T, widest_strip> parts;
+  for (int64_t first = 0; first < steps; first += steps_at_once) {
+    add_distant_rows<Op, true>(d, parts.data(), in + (first * stride), width, steps * stride);
+    for (int64_t step = first + 1; step < std::min(first + steps_at_once, steps); ++step) {
+      add_distant_rows<Op, false>(d, parts.data(), in + (step * stride), width, steps * stride);
+    }
+    int64_t i = 0;
+    if constexpr (lanes > 1) {
+      for (; i + lanes <= width; i += lanes) {
+        add_vector<Op, D, T>(d, totals + i, hn::Load(d, &parts[i]));
+      }
+    }
+    for (const int64_t shift = -width & (lanes - 1); i < width; ++i) {
+      add_to<Op>(totals[i], parts[i + shift]);
+    }
+  }
+}
+
+template <Reduction Op, class T>
+void add_many_rows(void* totals, const void* in, int64_t width, int64_t count, int64_t stride) {
+  auto* const to = static_cast<Total<Op, T>*>(totals);
+  const T* const from = static_cast<const T*>(in);
+  if (width >= static_cast<int64_t>(hn::MaxLanes(Wide<T>()))) {
+    return add_many_rows<Op>(Wide<T>(), to, from, width, count, stride);
+  }
+  add_many_rows<Op>(Single<T>(), to, from, width, count, stride);
 }
 
 template <Reduction Op, int Group, class D, class T>
@@ -218,6 +261,7 @@ void fill(ReduceSteps& steps) {
   constexpr Reduction adding = is_sum<Op> ? Reduction::sum : Op;
   steps.add_run = add_run<adding, T>;
   steps.add_rows = add_rows<adding, T>;
+  steps.add_many_rows = add_many_rows<adding, T>;
   steps.reduce_rows = reduce_rows<Op, T>;
 }
 

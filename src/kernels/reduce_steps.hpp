@@ -28,6 +28,10 @@ struct ReduceSteps {
   /// Adds the elements at these offsets to a strip of totals.
   void (*add_rows)(void* totals, const void* in, std::span<const std::int64_t> offsets,
                    Strip strip);
+  /// Adds `count` rows, `stride` apart, to a strip of at most `widest_strip` totals. Neighbours in
+  /// a row are contiguous, and `count` is a multiple of `rows_at_once`. May be null.
+  void (*add_many_rows)(void* totals, const void* in, std::int64_t width, std::int64_t count,
+                        std::int64_t stride);
   /// Writes the results of totals of `count` elements each.
   void (*finish)(void* out, std::int64_t stride, const void* totals, std::int64_t width,
                  std::int64_t count);
@@ -42,6 +46,9 @@ struct ReduceSteps {
 /// `add_rows` and `reduce_rows` take at most this many offsets, and groups of at most this size.
 inline constexpr std::int64_t most_rows = 16;
 inline constexpr std::int64_t largest_group = 4;
+/// More rows at once are more streams than the prefetcher follows.
+inline constexpr std::int64_t rows_at_once = 4;
+inline constexpr std::int64_t widest_strip = 1024;
 
 /// Plain loops, for any type that has a `reduced_type`.
 ReduceSteps plain_steps(Reduction reduction, DType type);
