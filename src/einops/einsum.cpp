@@ -1,6 +1,7 @@
 // Runs einsum on memory, as sums and batched matrix products.
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 #include <utility>
 
 #include "einops/elementwise.hpp"
@@ -228,10 +229,12 @@ class Contraction {
                                            Labels kept) const {
     Dims rows = in_order_of(a, a.labels & ~b.labels);
     Dims columns = in_order_of(b, b.labels & ~a.labels);
-    // The kernel reads the columns' operand by vectors, so the better side is long and contiguous.
+    // The kernel reads the columns' operand by vectors, and must first transpose one that is not
+    // contiguous. That is worth it only if the other side does not fill a vector.
     const auto merit = [&](const Tensor& tensor, const Dims& order) {
       const ProductAxis side = run_in(tensor, order).axis;
-      return std::pair(std::min(side.size, 2 * useful_side), side.a == 1);
+      return std::tuple(std::min(side.size, useful_side / 2), side.a == 1,
+                        std::min(side.size, 2 * useful_side));
     };
     if (merit(a, rows) > merit(b, columns)) std::swap(rows, columns);
     Tensor out =

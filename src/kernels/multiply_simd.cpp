@@ -190,9 +190,11 @@ void multiply_block(Panel<T> block, ProductAxis columns, ProductAxis count) {
   for (int64_t first = 0; first < columns.size;) {
     Panel<T> panel = block;
     panel.width = std::min(2 * lanes, columns.size - first);
-    // A part panel must be packed. Computing a few columns twice is cheaper, unless they add up.
+    // A part panel must be packed. Computing a few columns twice is cheaper, unless they add up, or
+    // it takes narrower panels over a large block.
+    const bool is_large = std::min(block.rows.size, block.inner.size) >= 64;
     if (panel.width != pitch_for(panel.width) && !block.adds && columns.b == 1 &&
-        columns.size >= few) {
+        columns.size >= (is_large ? pitch_for(panel.width) : few)) {
       panel.width = pitch_for(panel.width);
       if (panel.width > columns.size) panel.width = columns.size >= lanes ? lanes : few;
       first = std::min(first, columns.size - panel.width);

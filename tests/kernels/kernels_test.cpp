@@ -209,6 +209,19 @@ TEST_P(Kernels, CopyChannelsAndTiles) {
   }
 }
 
+TEST_P(Kernels, CopyRowsThatCompeteForCacheSets) {
+  constexpr int64_t rows = 150;
+  constexpr int64_t columns = 131;
+  for (const int64_t element : {1, 4, 8}) {
+    for (const int64_t in_pitch : {columns, 2048 / element}) {
+      for (const int64_t out_pitch : {rows, 2048 / element}) {
+        check_copy({rows, columns}, {{in_pitch, 1}, 0, rows * in_pitch},
+                   {{1, out_pitch}, 0, columns * out_pitch}, element);
+      }
+    }
+  }
+}
+
 TEST_P(Kernels, CopyPastTheCache) {
   constexpr int64_t rows = 2051;
   constexpr int64_t columns = 2100;
@@ -241,6 +254,22 @@ TEST_P(Kernels, ReduceAnyLayout) {
   }
 }
 
+TEST_P(Kernels, ReduceManyRowsOfAnyWidth) {
+  // Two blocks of rows with a gap between them, so that their loops do not merge.
+  constexpr int64_t rows = 150;
+  for (const int64_t width : {2, 7, 8, 9, 31, 1023, 1030}) {
+    const std::vector<float> in = draw_numbers<float>((2 * rows + 1) * width);
+    const Axis kept{width, 1, 1};
+    const std::vector<Axis> reduced{{2, (rows + 1) * width, 0}, {rows, width, 0}};
+    const Sizes members = offsets_of({2, rows}, {reduced[0].in, width}, 0);
+    std::vector<float> out(width);
+    reduce(Reduction::sum, DType::float32, out.data(), in.data(), {&kept, 1}, reduced);
+    for (int64_t i = 0; i < width; ++i) {
+      ASSERT_EQ(out[i], reduced_plainly<float>(Reduction::sum, &in[i], members)) << width;
+    }
+  }
+}
+
 TEST_P(Kernels, KeepLongSumsAccurate) {
   constexpr int64_t count = 1 << 21;
   const std::vector<float> in(count, 0.1F);
@@ -263,6 +292,7 @@ TEST_P(Kernels, MultiplyAnyLayout) {
     if (round % 3 == 2) check_multiply<std::int8_t>(DType::int8, sizes);
   }
   check_multiply<float>(DType::float32, {1, 1, 210, 37, 300});
+  check_multiply<float>(DType::float32, {1, 1, 70, 15, 70});
   if (GetParam() == hwy::SupportedAndGeneratedTargets().front()) {
     for (int round = 0; round < 2; ++round)
       check_multiply<float>(DType::float32, {1, 1, 390, 385, 400});
