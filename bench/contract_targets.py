@@ -75,7 +75,8 @@ def run_times(folder: Path) -> dict[str, float]:
     for run in json.loads(output(program, *flags))["benchmarks"]:
         if run["run_type"] == "iteration":
             best[run["name"]] = min(run["cpu_time"], best.get(run["name"], float("inf")))
-    crate = ["--manifest-path", ROOT / "bench/bimm/Cargo.toml", "--target-dir", ROOT / "build/bimm"]
+    target = os.environ.get("CARGO_TARGET_DIR", ROOT / "build/bimm")
+    crate = ["--manifest-path", ROOT / "bench/bimm/Cargo.toml", "--target-dir", target]
     best["bimm-contracts"] = float(output("cargo", "run", "--quiet", "--release", *map(str, crate)))
     return best
 

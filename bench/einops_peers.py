@@ -25,7 +25,7 @@ version = "0.0.0"
 edition = "2021"
 
 [dependencies]
-candle-core = { version = "0.11", default-features = false }
+candle-core = { version = "=0.11.1", default-features = false }
 candle-einops = "=0.2.0"
 """
 
