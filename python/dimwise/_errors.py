@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import errno
 
+# The typing module would take longer to import than all of this package.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._results import Diagnostic, Nearest
+
 
 class Error(Exception):
     """The base of everything dimwise raises. `code` is stable; the text is for people."""
 
     __module__ = "dimwise"
     code: str
+    diagnostics: tuple[Diagnostic, ...] = ()
+    """All that an analysis found, if it is the model that stands in the way."""
 
     def __init__(self, message: str, code: str = "usage", **details: object) -> None:
         super().__init__(message)
@@ -35,7 +42,13 @@ class ShapeError(Error, ValueError):
     expected: int | str | None = None
     """From a guard: a rank, a size, a maximum or a dtype."""
     actual: int | str | None = None
+    other_tensor: str | None = None
+    """In a conflict, the tensor that gave the expected size."""
     condition: str | None = None
+    element: int | None = None
+    """The row-major position of the first element that is not finite."""
+    nearest: Nearest | None = None
+    """From `fix` and `raise_for_errors`: the closest sizes that run."""
 
 
 class PatternError(Error, ValueError):
@@ -94,8 +107,11 @@ class OutOfMemoryError(Error, MemoryError):
 
 _CODES: dict[type[Error], str] = {
     MissingFileError: "file-not-found",
-    FileError: "unreadable-file cannot-write",
-    ModelError: "not-a-model truncated-file corrupt-file nested-too-deeply cannot-run",
+    FileError: "unreadable-file unwritable-file external-data-conflict",
+    ModelError: (
+        "not-a-model truncated-file corrupt-file nested-too-deeply model-too-large cannot-run "
+        "rewrite-refused"
+    ),
     ShapeError: "input-shape-mismatch size-refused",
     UnknownNameError: "unknown-name unknown-symbol unknown-input",
     ArgumentTypeError: "wrong-type not-a-tensor",

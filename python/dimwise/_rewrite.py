@@ -1,0 +1,108 @@
+"""Writing what an analysis knows back into a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Unpack
+
+from . import _model
+from ._analysis import Analysis, refusal
+from ._arguments import Path, file_name
+from ._options import Options, Settings
+from ._origin import Origin
+from ._results import Diagnostic, RewriteSummary
+from ._source import Model
+
+if TYPE_CHECKING:
+    import onnx
+
+Rewriter = Callable[[bytes, bool, Settings, bool], _model.Rewrite]
+
+
+class Rewrite:
+    """A model that `annotate`, `fix` or `fold` has rewritten.
+
+    It refers to the original's weights, and holds no copy of them.
+    """
+
+    analysis: Analysis
+    """Of the original, under the options."""
+    summary: RewriteSummary
+    diagnostics: tuple[Diagnostic, ...]
+    """Those of the analysis, those of the rewrite, and those of writing to `output`."""
+
+    def __init__(self, native: _model.Rewrite, origin: Origin) -> None:
+        """Use `annotate`, `fix` or `fold`."""
+        self._native = native
+        self._origin = origin
+        self.analysis = Analysis(native.analysis(), origin)
+        self.summary = native.summary()
+        self.diagnostics = native.diagnostics()
+        if not native.ok():
+            raise refusal(self.analysis, self.diagnostics)
+
+    def save(self, path: Path) -> tuple[Diagnostic, ...]:
+        """Replaces the file at once or not at all. It may be the original.
+
+        External data is copied if the folder is another. The result has notes on what was copied,
+        and warnings on what could not be.
+        """
+        self._origin.require_usable()
+        return self._native.save(file_name(path, "the output's path"))
+
+    def to_bytes(self) -> bytes:
+        """The serialized model. Its external data stays where it is."""
+        self._origin.require_usable()
+        return self._native.serialized()
+
+    def to_proto(self) -> onnx.ModelProto:
+        """The model as an `onnx.ModelProto`. This needs the onnx package."""
+        import onnx
+
+        return onnx.load_model_from_string(self.to_bytes())
+
+    def __repr__(self) -> str:
+        return repr(self.summary)
+
+
+def _rewrite(
+    rewriter: Rewriter, model: Model, output: Path | None, options: Options, tolerant: bool = False
+) -> Rewrite:
+    origin = Origin(model, options)
+    result = Rewrite(rewriter(*origin.take_arguments(), tolerant), origin)
+    if output is not None:
+        result.diagnostics += result.save(output)
+    return result
+
+
+def annotate(
+    model: Model,
+    output: Path | None = None,
+    *,
+    tolerate_errors: bool = False,
+    **options: Unpack[Options],
+) -> Rewrite:
+    """States the type and the shape of every value as value_info, with formulas for dynamic sizes.
+
+    `model` and the options are those of `analyze`. The result is saved to `output`, if that is
+    given. A model with errors raises ModelError, unless `tolerate_errors` asks for what is known.
+    """
+    return _rewrite(_model.annotate, model, output, options, bool(tolerate_errors))
+
+
+def fix(model: Model, output: Path | None = None, **options: Unpack[Options]) -> Rewrite:
+    """Makes the single sizes in `dims` and `input_shapes` constants, and updates every shape.
+
+    The arguments are those of `annotate`. Sizes that the model cannot run raise ShapeError, whose
+    `nearest` has the closest that it can, and nothing is written.
+    """
+    return _rewrite(_model.fix, model, output, options)
+
+
+def fold(model: Model, output: Path | None = None, **options: Unpack[Options]) -> Rewrite:
+    """Replaces the nodes that compute sizes by the cheapest ones, and removes idle ones.
+
+    The arguments are those of `annotate`. The opset, the inputs and the outputs stay as they were.
+    The result stores the assumptions and conditions that it relies on, which `summary` lists.
+    """
+    return _rewrite(_model.fold, model, output, options)

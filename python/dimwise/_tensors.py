@@ -1,0 +1,87 @@
+"""Reads the type, the shape and the memory of whatever is fed to a model."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from ._arguments import dtype_name, encoded, integer, wrong_type
+
+# A name, a dtype's name, a shape, and the memory if it is to be read.
+Tensor = tuple[bytes, bytes, Any, object]
+
+# How ONNX Runtime's values spell the types that NumPy spells otherwise.
+_RUNTIME_NAMES = {
+    "float": "float32",
+    "double": "float64",
+    "float8e4m3fn": "float8_e4m3fn",
+    "float8e4m3fnuz": "float8_e4m3fnuz",
+    "float8e5m2": "float8_e5m2",
+    "float8e5m2fnuz": "float8_e5m2fnuz",
+    "float8e8m0": "float8_e8m0fnu",
+    "float4e2m1": "float4_e2m1fn",
+}
+
+_cached_dtype_name = functools.lru_cache(maxsize=64)(dtype_name)
+
+
+def _is_runtime_tensor(value: Any) -> bool:
+    return hasattr(value, "data_type") and value.is_tensor()
+
+
+def is_tensor(value: Any) -> bool:
+    return (hasattr(value, "dtype") and hasattr(value, "shape")) or _is_runtime_tensor(value)
+
+
+def describe(name: str, value: Any) -> Tensor:
+    """What is no tensor has no type, and so passes only for a sequence, a map or an optional."""
+    try:
+        dtype, shape = value.dtype, value.shape
+    except AttributeError:
+        if not _is_runtime_tensor(value):
+            return encoded(name), b"", (), None
+        dtype = value.data_type().removeprefix("tensor(").removesuffix(")")
+        dtype, shape = _RUNTIME_NAMES.get(dtype, dtype), value.shape()
+    for size in shape:
+        if type(size) is not int or size >> 63:
+            shape = [integer(size, f"each size of {name!r}") for size in shape]
+            break
+    return encoded(name), _cached_dtype_name(dtype), shape, None
+
+
+def _memory(name: str, value: Any) -> object:
+    """The elements, contiguous and on the host. They are copied only if they are not both."""
+    if hasattr(value, "resolve_conj"):
+        import ctypes
+
+        if value.is_meta:
+            raise wrong_type(f"to be checked for NaN, {name!r}", "a tensor with data", value)
+        # PyTorch's tensors export no buffer, and NumPy lacks some of their types.
+        dense = value.detach().cpu().to_dense().resolve_conj().contiguous()
+        size = dense.numel() * dense.element_size()
+        memory = (ctypes.c_char * size).from_address(dense.data_ptr()) if size else None
+        if memory is not None:
+            memory.owner = dense
+        return memory
+    if _is_runtime_tensor(value):
+        return value.numpy()
+    if hasattr(value, "__array__"):
+        import numpy
+
+        return numpy.ascontiguousarray(value)
+    try:
+        view = memoryview(value)
+    except TypeError:
+        raise wrong_type(f"to be checked for NaN, {name!r}", "an array", value) from None
+    return view if view.c_contiguous else view.tobytes()
+
+
+def with_memory(name: str, value: Any) -> list[Tensor]:
+    """The floating-point tensors in a value, which may be a sequence of them."""
+    if isinstance(value, list | tuple):
+        return [
+            found for i, item in enumerate(value) for found in with_memory(f"{name}[{i}]", item)
+        ]
+    label, dtype, shape, _ = describe(name, value)
+    is_floating = dtype.startswith((b"float", b"bfloat", b"complex"))
+    return [(label, dtype, shape, _memory(name, value))] if is_floating else []
