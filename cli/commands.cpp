@@ -101,6 +101,8 @@ constexpr std::array table{
             Extra::bodies, "OUT.html"},
     Command{"header", "Write the signature as a C++ contract", header, Extra::name_space,
             "OUT.hpp"},
+    Command{"fold", "Remove the nodes that only compute sizes", rewrite<fold>, Extra::none,
+            "OUT.onnx"},
 };
 
 }  // namespace

@@ -1,0 +1,139 @@
+#include "rewrite/fold/draft.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/builder.hpp"
+
+namespace dimwise::rewrite::folding {
+
+using graph::AttributeKind;
+using graph::next_index;
+
+Draft::Draft(const graph::Model& model) : model_(std::make_shared<graph::Model>(model)) {}
+
+Draft Draft::clone() const {
+  Draft copy(*model_);
+  copy.removals_ = removals_;
+  return copy;
+}
+
+ValueId Draft::add_value(GraphId graph) {
+  model_->values.push_back({.graph = graph});
+  return next_index(model_->values) - 1;
+}
+
+graph::TensorId Draft::add_tensor(DType dtype, Dims dims, std::string bytes) {
+  const auto kept = std::make_shared<const std::string>(std::move(bytes));
+  model_->storage.push_back(kept);
+  model_->tensors.push_back(
+      {.dtype = dtype, .has_data = true, .dims = std::move(dims), .bytes = *kept});
+  return next_index(model_->tensors) - 1;
+}
+
+NodeId Draft::add_node(std::string_view op, int opset, std::span<const ValueId> inputs,
+                       ValueId output, std::span<const graph::Attribute> attributes) {
+  graph::Model& model = *model_;
+  const auto known = std::ranges::find_if(model.operators, [&](const graph::Operator& one) {
+    return one.name == op && one.domain.empty() && one.opset == opset && one.function == none;
+  });
+  graph::Node node{.op = static_cast<graph::OperatorId>(known - model.operators.begin()),
+                   .graph = model.values[output].graph};
+  if (known == model.operators.end()) model.operators.push_back({{}, op, opset});
+
+  const auto append = [](auto& array, auto items) {
+    const std::uint32_t first = next_index(array);
+    array.insert(array.end(), items.begin(), items.end());
+    return graph::appended(array, first);
+  };
+  node.inputs = append(model.edges, inputs);
+  node.outputs = append(model.edges, std::span(&output, 1));
+  node.attributes = append(model.attributes, attributes);
+  model.values[output].producer = next_index(model.nodes);
+  model.nodes.push_back(node);
+  return model.values[output].producer;
+}
+
+graph::Attribute Draft::list_attribute(std::string_view name, const Dims& integers) {
+  const std::uint32_t first = next_index(model_->integers);
+  model_->integers.insert(model_->integers.end(), integers.begin(), integers.end());
+  return {.name = name,
+          .kind = AttributeKind::integers,
+          .list = graph::appended(model_->integers, first)};
+}
+
+void Draft::note_removal(NodeId node, Removal why) {
+  removals_.resize(model_->nodes.size());
+  removals_[node] = why;
+}
+
+ValueId input_of(const graph::Model& model, NodeId node, std::size_t index) {
+  const auto inputs = inputs_of(model, node);
+  return index < inputs.size() ? inputs[index] : none;
+}
+
+const graph::Attribute* attribute_of(const graph::Model& model, NodeId node,
+                                     std::string_view name) {
+  const auto attributes = model.attributes_of(model.nodes[node]);
+  const auto found = std::ranges::find(attributes, name, &graph::Attribute::name);
+  return found == attributes.end() ? nullptr : &*found;
+}
+
+std::string_view standard_op(const graph::Model& model, NodeId node) {
+  const graph::Operator& op = model.operators[model.nodes[node].op];
+  return op.domain.empty() && op.function == none ? op.name : std::string_view{};
+}
+
+bool is_literal(const graph::Model& model, ValueId value) {
+  const graph::Value& stored = model.values[value];
+  if (stored.producer != none) return standard_op(model, stored.producer) == "Constant";
+  return stored.initializer != none && !stored.is_input;
+}
+
+int opset_of(const graph::Model& model, GraphId graph) {
+  for (; graph != none; graph = model.graphs[graph].parent) {
+    for (const NodeId node : model.graphs[graph].nodes) {
+      const graph::Operator& op = model.operators[model.nodes[node].op];
+      if (op.domain.empty()) return op.opset;
+    }
+  }
+  return 0;
+}
+
+bool takes_initializers(const graph::Model& model, GraphId graph) {
+  return model.ir_version >= 4 && model.graphs[graph].function == none;
+}
+
+SmallVector<GraphId, 2> bodies_of(const graph::Model& model, NodeId node) {
+  SmallVector<GraphId, 2> bodies;
+  for (const graph::Attribute& attribute : model.attributes_of(model.nodes[node])) {
+    if (attribute.is_reference) continue;
+    if (attribute.kind == AttributeKind::graph) {
+      bodies.push_back(static_cast<GraphId>(attribute.integer));
+    } else if (attribute.kind == AttributeKind::graphs) {
+      for (const std::int64_t id : graph::Model::view(model.integers, attribute.list)) {
+        bodies.push_back(static_cast<GraphId>(id));
+      }
+    }
+  }
+  return bodies;
+}
+
+std::vector<GraphId> root_graphs(const graph::Model& model) {
+  std::vector<GraphId> roots{graph::main_graph};
+  for (const graph::Function& function : model.functions) roots.push_back(function.body);
+  return roots;
+}
+
+std::vector<GraphId> graphs_in_use(const graph::Model& model) {
+  std::vector<GraphId> graphs = root_graphs(model);
+  if (graphs.size() == model.graphs.size()) return graphs;
+  for (std::size_t i = 0; i < graphs.size(); ++i) {
+    for (const NodeId node : model.graphs[graphs[i]].nodes) {
+      for (const GraphId body : bodies_of(model, node)) graphs.push_back(body);
+    }
+  }
+  return graphs;
+}
+
+}  // namespace dimwise::rewrite::folding

@@ -1,0 +1,82 @@
+// A model in the middle of being folded.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/model.hpp"
+
+namespace dimwise::rewrite::folding {
+
+using graph::GraphId;
+using graph::NodeId;
+using graph::none;
+using graph::ValueId;
+using Inputs = SmallVector<ValueId, 8>;
+
+/// Why a node left its graph, if not simply because nothing reads it any more.
+enum class Removal : std::uint8_t { unread, idle, repeated, decided };
+
+/// Whatever the original has keeps its id, also once it has left its graph; what is new comes after
+/// it, and has no name yet. So a draft can be analysed like any model, and compared with the
+/// original at the end.
+class Draft {
+ public:
+  explicit Draft(const graph::Model& model);
+  /// A plain copy shares the model, as the analyses of it do. This one may be changed.
+  [[nodiscard]] Draft clone() const;
+
+  [[nodiscard]] graph::Model& model() { return *model_; }
+  [[nodiscard]] const graph::Model& model() const { return *model_; }
+  [[nodiscard]] std::shared_ptr<const graph::Model> shared() const { return model_; }
+
+  ValueId add_value(GraphId graph);
+  graph::TensorId add_tensor(DType dtype, Dims dims, std::string bytes);
+  /// A node of ai.onnx in its output's graph. It is for the caller to list it among the graph's
+  /// nodes. `op` and the attributes' names must be literals.
+  NodeId add_node(std::string_view op, int opset, std::span<const ValueId> inputs, ValueId output,
+                  std::span<const graph::Attribute> attributes = {});
+  graph::Attribute list_attribute(std::string_view name, const Dims& integers);
+
+  void note_removal(NodeId node, Removal why);
+  [[nodiscard]] Removal removal_of(NodeId node) const {
+    return node < removals_.size() ? removals_[node] : Removal::unread;
+  }
+
+ private:
+  std::shared_ptr<graph::Model> model_;
+  std::vector<Removal> removals_;
+};
+
+inline std::span<const ValueId> inputs_of(const graph::Model& model, NodeId node) {
+  return model.inputs_of(model.nodes[node]);
+}
+inline std::span<const ValueId> outputs_of(const graph::Model& model, NodeId node) {
+  return model.outputs_of(model.nodes[node]);
+}
+/// `none` if it is left out.
+ValueId input_of(const graph::Model& model, NodeId node, std::size_t index);
+const graph::Attribute* attribute_of(const graph::Model& model, NodeId node, std::string_view name);
+inline graph::Attribute integer_attribute(std::string_view name, std::int64_t integer) {
+  return {.name = name, .kind = graph::AttributeKind::integer, .integer = integer};
+}
+
+/// The name of an operator of ai.onnx, and "" for any other.
+std::string_view standard_op(const graph::Model& model, NodeId node);
+/// An initializer that no run can override, or the output of a Constant.
+bool is_literal(const graph::Model& model, ValueId value);
+/// The version of ai.onnx that the graph's nodes use.
+int opset_of(const graph::Model& model, GraphId graph);
+/// Functions have none, and before IR version 4 each would have to be an input too.
+bool takes_initializers(const graph::Model& model, GraphId graph);
+
+SmallVector<GraphId, 2> bodies_of(const graph::Model& model, NodeId node);
+/// The main graph, and the body of each function.
+std::vector<GraphId> root_graphs(const graph::Model& model);
+/// The roots and the bodies of their nodes, each after the graph around it.
+std::vector<GraphId> graphs_in_use(const graph::Model& model);
+
+}  // namespace dimwise::rewrite::folding

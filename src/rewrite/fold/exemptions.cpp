@@ -1,0 +1,85 @@
+#include "rewrite/fold/exemptions.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace dimwise::rewrite::folding {
+namespace {
+
+bool has_fixed_shape(const graph::Model& model, ValueId value) {
+  const graph::TypeId type = model.values[value].declared;
+  if (type == none || !model.types[type].has_shape) return false;
+  return std::ranges::all_of(graph::Model::view(model.dims, model.types[type].dims),
+                             [](const graph::DeclaredDim& dim) { return dim.size >= 0; });
+}
+
+bool may_stack_nothing(const graph::Model& model, const infer::Inference& inference, NodeId node) {
+  const auto bodies = bodies_of(model, node);
+  if (standard_op(model, node) != "Loop" || bodies.size() != 1) return false;
+  const auto outputs = outputs_of(model, node);
+  const std::vector<ValueId>& made = model.graphs[bodies[0]].outputs;
+  const std::size_t carried = std::max<std::size_t>(inputs_of(model, node).size(), 2) - 2;
+  for (std::size_t i = carried; i < outputs.size() && i + 1 < made.size(); ++i) {
+    if (outputs[i] == none || has_fixed_shape(model, made[i + 1])) continue;
+    const infer::Shape& stack = inference.values[outputs[i]].shape;
+    if (stack.empty() || !sym::proves(stack[0] >= 1)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<bool> hidden_values(const graph::Model& model) {
+  std::unordered_map<std::string_view, std::vector<GraphId>> bound_in;
+  for (const GraphId id : graphs_in_use(model)) {
+    const graph::Graph& body = model.graphs[id];
+    if (body.owner == none) continue;
+    for (const auto* const values : {&body.inputs, &body.initializers}) {
+      for (const ValueId value : *values) bound_in[model.values[value].name].push_back(id);
+    }
+  }
+  bound_in.erase(std::string_view{});
+  std::vector<bool> is_hidden;
+  for (const graph::Value& value : model.values) {
+    const auto is_within = [&](GraphId body) {
+      do {
+        body = model.graphs[body].parent;
+      } while (body != none && body != value.graph);
+      return body != none;
+    };
+    const auto bodies = bound_in.find(value.name);
+    is_hidden.push_back(bodies != bound_in.end() && std::ranges::any_of(bodies->second, is_within));
+  }
+  return is_hidden;
+}
+
+std::vector<bool> values_before_empty_stacks(const graph::Model& model,
+                                             const infer::Inference& inference) {
+  std::vector<NodeId> pending;
+  for (const GraphId graph : graphs_in_use(model)) {
+    for (const NodeId node : model.graphs[graph].nodes) {
+      if (may_stack_nothing(model, inference, node)) pending.push_back(node);
+    }
+  }
+  std::vector<bool> is_marked(model.values.size());
+  std::vector<bool> is_visited(model.nodes.size());
+  const auto mark = [&](ValueId id) {
+    if (id == none) return;
+    is_marked[id] = true;
+    const graph::Value& value = model.values[id];
+    pending.push_back(value.is_input ? model.graphs[value.graph].owner : value.producer);
+  };
+  while (!pending.empty()) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    if (node == none || is_visited[node]) continue;
+    is_visited[node] = true;
+    std::ranges::for_each(inputs_of(model, node), mark);
+    for (const GraphId body : bodies_of(model, node)) {
+      std::ranges::for_each(model.graphs[body].outputs, mark);
+    }
+  }
+  return is_marked;
+}
+
+}  // namespace dimwise::rewrite::folding

@@ -1,0 +1,227 @@
+#include "rewrite/fold/knowledge.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "graph/tensor.hpp"
+#include "rewrite/fold/exemptions.hpp"
+#include "symbolic/polynomial.hpp"
+#include "symbolic/real.hpp"
+
+namespace dimwise::rewrite::folding {
+namespace {
+
+void keep_common(infer::Value& common, const infer::Value& other) {
+  if (common.kind != other.kind || common.dtype != other.dtype) common = {};
+  if (!other.has_rank || common.shape.size() != other.shape.size()) common.has_rank = false;
+  if (common.constant != other.constant) common.constant = none;
+  if (!other.has_elements || common.elements.size() != other.elements.size()) {
+    common.has_elements = false;
+  }
+  const auto forget_differences = [](auto& formulas, const auto& others) {
+    for (std::size_t i = 0; i < std::min(formulas.size(), others.size()); ++i) {
+      if (!formulas[i].is(others[i])) formulas[i] = Expr::unknown();
+    }
+  };
+  forget_differences(common.shape, other.shape);
+  forget_differences(common.elements, other.elements);
+}
+
+/// For each function, whether the analysis followed every call to it, and none under a guard.
+std::vector<bool> fully_followed(const graph::Model& model, const infer::Inference& inference) {
+  const auto callee = [&](NodeId node) { return model.operators[model.nodes[node].op].function; };
+  std::vector<std::int64_t> runs(model.functions.size());
+  std::vector<std::int64_t> runs_of_node(model.nodes.size());
+  for (const infer::Call& call : inference.calls) {
+    if (call.values.empty()) continue;
+    ++runs[callee(call.caller.node)];
+    ++runs_of_node[call.caller.node];
+  }
+  std::vector<bool> is_followed(model.functions.size(), true);
+  std::vector<std::vector<graph::FunctionId>> callees(model.functions.size());
+  std::vector<graph::FunctionId> doubted;
+  for (const GraphId id : graphs_in_use(model)) {
+    const graph::Graph& graph = model.graphs[id];
+    for (const NodeId node : graph.nodes) {
+      if (callee(node) == none) continue;
+      if (graph.function != none) callees[graph.function].push_back(callee(node));
+      const std::int64_t expected = graph.function == none ? 1 : runs[graph.function];
+      if (graph.owner != none || runs_of_node[node] != expected) doubted.push_back(callee(node));
+    }
+  }
+  while (!doubted.empty()) {
+    const graph::FunctionId function = doubted.back();
+    doubted.pop_back();
+    if (!is_followed[function]) continue;
+    is_followed[function] = false;
+    doubted.insert(doubted.end(), callees[function].begin(), callees[function].end());
+  }
+  return is_followed;
+}
+
+bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
+  return std::ranges::find(ops, op) != ops.end();
+}
+
+bool is_negative_zero(Expr bits, DType dtype) {
+  return is_floating(dtype) &&
+         bits.value() == static_cast<std::int64_t>(std::uint64_t{1} << (dtype_bits(dtype) - 1));
+}
+
+/// The normal form does not see that `n//2 + (n + 1)//2 - n` is 0, but the prover does.
+Expr constant_if_possible(Expr formula) {
+  const sym::Node node = sym::node_of(formula);
+  if (node.kind != sym::Kind::sum || node.count < 2 || !node.has_one_symbol()) return formula;
+  const std::int64_t least = std::max<std::int64_t>(
+      sym::bounds(sym::Context::active().symbols()[node.only_symbol].expr).low, 0);
+  const Expr sample = sym::substitute(formula, [&](sym::SymbolId) { return Expr(least); });
+  return sample.is_constant() && sym::proves(formula == sample) ? sample : formula;
+}
+
+}  // namespace
+
+Expr canonical(Expr formula) {
+  return formula.is_inline() ? formula : sym::tidy(sym::simplify(formula));
+}
+
+bool are_equal(Expr a, Expr b) {
+  if (a.is(b)) return true;
+  if (!a.known() || !b.known() || (a.is_inline() && b.is_inline())) return false;
+  return canonical(a).is(canonical(b)) || sym::proves(sym::simplify(a) == sym::simplify(b));
+}
+
+Knowledge::Knowledge(const analysis::Study& study)
+    : session_(study),
+      model_(study.model()),
+      inference_(study.inference()),
+      operators_(model_),
+      table_ids_(model_.values.size(), none) {
+  analysis::learn_all(study.conditions());
+  if (!model_.functions.empty()) join_calls();
+  if (model_.graphs.size() > 1) {
+    is_hidden_ = hidden_values(model_);
+    is_fixed_ = values_before_empty_stacks(model_, inference_);
+  }
+  for (const GraphId id : graphs_in_use(model_)) {
+    const graph::Graph& graph = model_.graphs[id];
+    for (const ValueId input : graph.inputs) table_ids_[input] = tabulate(input);
+    for (const ValueId weight : graph.initializers) table_ids_[weight] = tabulate(weight);
+    for (const NodeId node : graph.nodes) {
+      for (const ValueId output : outputs_of(model_, node)) {
+        if (output != none) table_ids_[output] = tabulate(output);
+      }
+    }
+  }
+}
+
+void Knowledge::join_calls() {
+  const std::vector<bool> is_followed = fully_followed(model_, inference_);
+  for (const infer::Call& call : inference_.calls) {
+    if (!is_followed[model_.operators[model_.nodes[call.caller.node].op].function]) continue;
+    for (const auto& [id, value] : call.values) {
+      const auto [common, is_first] = in_functions_.try_emplace(id, value);
+      if (!is_first) keep_common(common->second, value);
+    }
+  }
+}
+
+const infer::Value& Knowledge::of(ValueId value) const {
+  static const infer::Value nothing;
+  if (value >= inference_.values.size() || is_fixed(value)) return nothing;
+  if (in_functions_.empty()) return inference_.values[value];
+  const auto joined = in_functions_.find(value);
+  return joined == in_functions_.end() ? inference_.values[value] : joined->second;
+}
+
+const infer::Shape* Knowledge::shape_of(ValueId value) const {
+  const infer::Value& known = of(value);
+  return known.kind == graph::TypeKind::tensor && known.has_rank ? &known.shape : nullptr;
+}
+
+const Table* Knowledge::constant_of(ValueId value) const {
+  const TableId id = table_of(value);
+  return id != none && tables_[id].is_constant ? &tables_[id] : nullptr;
+}
+
+TableId Knowledge::tabulate(ValueId value) {
+  const infer::Value& known = of(value);
+  if (!known.has_elements && known.constant == none) return none;
+  if (shape_of(value) == nullptr || !is_tabular(known.dtype)) return none;
+  if (model_.values[value].is_input && model_.values[value].initializer != none) return none;
+  const std::optional<Dims> dims = known.shape.constants();
+  const auto count = dims ? graph::element_count({.dims = *dims}) : std::nullopt;
+  if (!count || *count > infer::max_tracked_elements) return none;
+
+  if (known.constant != none) {
+    const graph::Tensor& tensor = model_.tensors[known.constant];
+    if (tensor.dtype != known.dtype || graph::element_count(tensor) != count) return none;
+    std::string buffer;
+    const auto bytes = graph::read_raw(tensor, buffer);
+    return bytes ? tables_.intern(known.dtype, *dims, elements_in(*bytes, known.dtype)) : none;
+  }
+  if (std::ssize(known.elements) != *count) return none;
+  if (is_floating(known.dtype)) return tabulate_reals(value);
+  Elements elements = known.elements;
+  for (Expr& element : elements) {
+    if (!element.known() || !sym::is_integer(element)) return none;
+    element = constant_if_possible(canonical(element));
+  }
+  return tables_.intern(known.dtype, *dims, elements);
+}
+
+TableId Knowledge::tabulate_reals(ValueId value) {
+  const infer::Value& known = of(value);
+  const NodeId producer = model_.values[value].producer;
+  if (known.dtype == DType::float16 || producer == none) return none;
+  Elements bits;
+  for (const Expr element : known.elements) {
+    const std::optional<double> real = sym::real_value(element);
+    if (!real) return none;
+    bits.push_back(known.dtype == DType::float64
+                       ? std::bit_cast<std::int64_t>(*real)
+                       : std::bit_cast<std::uint32_t>(static_cast<float>(*real)));
+  }
+  if (!is_exact(producer, known.elements)) return none;
+  return tables_.intern(known.dtype, *known.shape.constants(), bits);
+}
+
+// Formulas know nothing of the sign of a zero, nor of a kernel's order of summing or its
+// approximations. So a computed float counts only if its node leaves no room for these.
+bool Knowledge::is_exact(NodeId producer, const Elements& result) const {
+  bool reads_negative_zero = false;
+  for (const ValueId input : inputs_of(model_, producer)) {
+    if (input == none) continue;
+    const Table* const table = constant_of(input);
+    if (table == nullptr || table->dtype == DType::float16) return false;
+    reads_negative_zero |= std::ranges::any_of(
+        table->elements, [&](Expr bits) { return is_negative_zero(bits, table->dtype); });
+  }
+  const std::string_view op = standard_op(model_, producer);
+  const bool has_zero = std::ranges::any_of(result, [](Expr element) { return element.is(0); });
+  if (op == "ConstantOfShape") return !has_zero || fills_with_plain_zeros(model_, producer);
+  if (moves_elements(op) || op == "Concat" || op == "Where") {
+    return !has_zero || !reads_negative_zero;
+  }
+  if (op == "Cast" || op == "CastLike") {
+    return !has_zero || !is_floating(of(input_of(model_, producer, 0)).dtype);
+  }
+  if (has_zero) return false;
+  if (is_among(op, {"Abs", "Add", "Ceil", "Constant", "Div", "Floor", "Max", "Min", "Mul", "Neg",
+                    "Sub"})) {
+    return true;
+  }
+  // Vector units may only approximate these.
+  if (result.size() != 1) return false;
+  if (op == "Sqrt" || op == "Reciprocal") return true;
+  if (op != "Pow") return false;
+  const auto float_in = [&](std::size_t index) {
+    const Table& table = *constant_of(input_of(model_, producer, index));
+    const auto bits = static_cast<std::uint32_t>(*table.elements.front().value());
+    return table.dtype == DType::float32 ? std::bit_cast<float>(bits) : std::nanf("");
+  };
+  return std::pow(float_in(0), float_in(1)) == sym::real_value(result.front());
+}
+
+}  // namespace dimwise::rewrite::folding

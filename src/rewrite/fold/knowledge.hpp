@@ -1,0 +1,66 @@
+// What one analysis says that folding may rely on.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/study.hpp"
+#include "rewrite/fold/draft.hpp"
+#include "rewrite/fold/operators.hpp"
+#include "rewrite/fold/tables.hpp"
+
+namespace dimwise::rewrite::folding {
+
+/// While it lives, the study's formulas are usable and its conditions are facts. What it says of a
+/// value in a body holds only where that body runs.
+class Knowledge {
+ public:
+  explicit Knowledge(const analysis::Study& study);
+
+  [[nodiscard]] const graph::Model& model() const { return model_; }
+  [[nodiscard]] const Operators& operators() const { return operators_; }
+  [[nodiscard]] Tables& tables() { return tables_; }
+
+  /// In a function, what all its calls have in common.
+  [[nodiscard]] const infer::Value& of(ValueId value) const;
+  /// Null unless it is a tensor of known rank.
+  [[nodiscard]] const infer::Shape* shape_of(ValueId value) const;
+  /// `none` unless every bit of the value follows from formulas.
+  [[nodiscard]] TableId table_of(ValueId value) const {
+    return value < table_ids_.size() ? table_ids_[value] : none;
+  }
+  /// Null unless it has a table that is constant.
+  [[nodiscard]] const Table* constant_of(ValueId value) const;
+  /// It must neither stand in for another value nor get a new producer: see exemptions.hpp.
+  [[nodiscard]] bool is_exempt(ValueId value) const {
+    return (value < is_hidden_.size() && is_hidden_[value]) || is_fixed(value);
+  }
+
+ private:
+  [[nodiscard]] bool is_fixed(ValueId value) const {
+    return value < is_fixed_.size() && is_fixed_[value];
+  }
+  void join_calls();
+  TableId tabulate(ValueId value);
+  TableId tabulate_reals(ValueId value);
+  [[nodiscard]] bool is_exact(NodeId producer, const Elements& result) const;
+
+  const analysis::Study::Session session_;
+  const sym::FactScope conditions_;
+  const graph::Model& model_;
+  const infer::Inference& inference_;
+  Operators operators_;
+  Tables tables_;
+  std::unordered_map<ValueId, infer::Value> in_functions_;
+  std::vector<TableId> table_ids_;
+  std::vector<bool> is_hidden_;
+  /// Nothing counts as known of these.
+  std::vector<bool> is_fixed_;
+};
+
+/// The one form of a formula under the facts, so that equal ones seldom differ.
+Expr canonical(Expr formula);
+bool are_equal(Expr a, Expr b);
+
+}  // namespace dimwise::rewrite::folding

@@ -1,0 +1,70 @@
+#include "rewrite/fold/operators.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "graph/builder.hpp"
+#include "graph/tensor.hpp"
+#include "infer/rule_table.hpp"
+#include "infer/schema.hpp"
+
+namespace dimwise::rewrite::folding {
+namespace {
+
+bool is_random(std::string_view op) {
+  return op.starts_with("Random") || op == "Bernoulli" || op == "Multinomial" || op == "Dropout";
+}
+
+}  // namespace
+
+Operators::Operators(const graph::Model& model) : model_(model), effects_(model.graphs.size()) {
+  std::vector<graph::Problem> unheeded;
+  const std::vector<bool> is_trusted = infer::check_opsets(model, unheeded);
+  for (std::size_t i = 0; i < model.operators.size(); ++i) {
+    const graph::Operator& op = model.operators[i];
+    const bool is_modelled = is_trusted[i] && op.function == none &&
+                             infer::RuleTable::built_in().find(op.domain, op.name) != nullptr;
+    // Other domains hold operators that sample or keep state. A runtime fuses each
+    // DequantizeLinear into its one reader, so quantizers repeat it on purpose.
+    const bool is_standard = op.domain.empty() || op.domain == infer::domain::ml;
+    traits_.push_back({is_modelled, is_modelled && is_standard && !is_random(op.name) &&
+                                        op.name != "DequantizeLinear"});
+  }
+}
+
+bool Operators::has_effects(NodeId node, int depth) const {
+  const graph::FunctionId function = model_.operators[model_.nodes[node].op].function;
+  if (function == none ? !is_modelled(node)
+                       : graph_has_effects(model_.functions[function].body, depth + 1)) {
+    return true;
+  }
+  return std::ranges::any_of(bodies_of(model_, node),
+                             [&](GraphId body) { return graph_has_effects(body, depth + 1); });
+}
+
+bool Operators::graph_has_effects(GraphId graph, int depth) const {
+  if (depth > graph::max_nesting) return true;
+  if (!effects_[graph]) {
+    effects_[graph] = std::ranges::any_of(model_.graphs[graph].nodes,
+                                          [&](NodeId node) { return has_effects(node, depth); });
+  }
+  return *effects_[graph];
+}
+
+bool moves_elements(std::string_view op) {
+  static constexpr auto movers = std::to_array<std::string_view>(
+      {"Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Tile",
+       "Transpose", "Unsqueeze"});
+  return std::ranges::binary_search(movers, op);
+}
+
+bool fills_with_plain_zeros(const graph::Model& model, NodeId node) {
+  const graph::Attribute* const filler = attribute_of(model, node, "value");
+  if (filler == nullptr) return true;
+  if (filler->is_reference || filler->kind != graph::AttributeKind::tensor) return false;
+  std::string buffer;
+  const auto bytes = graph::read_raw(model.tensors[filler->integer], buffer);
+  return bytes && bytes->find_first_not_of('\0') == std::string_view::npos;
+}
+
+}  // namespace dimwise::rewrite::folding

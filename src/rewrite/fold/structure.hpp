@@ -1,0 +1,40 @@
+// Changes to the structure of a draft, and measures of it.
+#pragma once
+
+#include <compare>
+#include <vector>
+
+#include "rewrite/fold/knowledge.hpp"
+
+namespace dimwise::rewrite::folding {
+
+/// Puts the branch in the place of each If whose condition is constant. False if there is none.
+bool inline_decided_branches(Draft& draft, const Knowledge& knowledge);
+
+/// Removes nodes that nothing reads, and each Identity whose input could itself be the output of
+/// the graph.
+void sweep(Draft& draft, const Knowledge& knowledge);
+
+/// Every change that is accepted lowers this, so folding ends, and ends where it would start again.
+struct Weight {
+  std::int64_t branches = 0;
+  std::int64_t price = 0;
+  /// Nodes other than Constant.
+  std::int64_t computations = 0;
+  /// Inputs of nodes that are not literals.
+  std::int64_t reads = 0;
+  std::int64_t nodes = 0;
+
+  friend auto operator<=>(const Weight&, const Weight&) = default;
+};
+Weight weigh(const graph::Model& model);
+
+/// What a node is computed from; each allows those before it too.
+enum class Basis : std::uint8_t { constants, shapes, contents };
+/// By NodeId. A node that has left its graph counts as `contents`.
+std::vector<Basis> bases_of_nodes(const graph::Model& model);
+
+/// By ValueId: whether a node reads it or a graph returns it.
+std::vector<bool> values_read(const graph::Model& model);
+
+}  // namespace dimwise::rewrite::folding
