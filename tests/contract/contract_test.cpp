@@ -100,6 +100,7 @@ TEST(Contract, SolvesOrSaysWhyNot) {
       {"a", {{4}}, "unsolvable", {{"b", 1}}},
       {"a (b", {}, "column 5: expected ')'"},
       {"... *b", {}, "column 5: a tensor has at most one run of axes"},
+      {"*min(a, b)", {}, "column 2: expected a name"},
       {"(a)(b)", {}, "column 4: expected a space between axes"},
       {"flaot32[a]", {}, "column 1: expected an element type, such as float32"},
       {"a where a", {}, "column 9: expected a condition, not a number"},

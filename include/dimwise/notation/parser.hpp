@@ -53,7 +53,9 @@ class FormulaParser {
   constexpr StepIndex name_in_pattern() {
     in_pattern_ = true;
     if (next_.kind != TokenKind::name) return fail_at_next("expected a name");
-    return word(lexer_.take());
+    const Token token = lexer_.take();
+    if (next_.key == "("_key && !next_.is_spaced) return fail("expected a name", token.offset);
+    return word(token);
   }
 
   constexpr StepIndex integer(const Token& token) {
