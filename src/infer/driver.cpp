@@ -23,6 +23,17 @@ constexpr int deepest_nesting = 100;
 /// Thrown to the top, past every rule, once the allowance is spent.
 struct WorkEnded {};
 
+void pay(std::int64_t steps) {
+  if (!sym::spend(steps)) throw WorkEnded{};
+}
+
+// A rule may copy an input, and one node may list the same input any number of times.
+void pay_for_bulk(const Value& value) {
+  constexpr std::int64_t small = 16;
+  const std::int64_t bulk = std::ssize(value.shape) + std::ssize(value.elements);
+  if (bulk > small || value.extras) pay(bulk);
+}
+
 /// Sets a variable until the end of the scope.
 template <class T>
 class Scoped {
@@ -140,6 +151,7 @@ void Driver::run_node(graph::NodeId id, std::vector<Value>& outputs, std::vector
   copies.reserve(node.inputs.count);
   Inputs inputs;
   for (const graph::ValueId input : model_.inputs_of(node)) {
+    if (input != graph::none) pay_for_bulk(result_.values[input]);
     const bool is_absent = input == graph::none || (!frames_.empty() && left_out_[input]);
     inputs.push_back(is_absent ? nullptr : current(result_.values[input], copies));
   }
@@ -163,7 +175,7 @@ Value* Driver::current(Value& value, std::vector<Value>& copies) const {
 void Driver::evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs) {
   const graph::Node& node = model_.nodes[id];
   const std::int64_t operands = node.inputs.count + node.outputs.count + node.attributes.count;
-  if (!sym::spend(steps_per_visit + (steps_per_operand * operands))) throw WorkEnded{};
+  pay(steps_per_visit + (steps_per_operand * operands));
   Remarks remarks;
   const Scoped running(remarks_, &remarks);
   const std::uint32_t version = sym::facts_version();
@@ -324,13 +336,13 @@ std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> in
     }
   }
   run_graph(id);
-  sym::spend(steps_per_visit * std::ssize(body.inputs) +
-             steps_per_visit * std::ssize(body.outputs));
+  pay(steps_per_visit * (std::ssize(body.inputs) + std::ssize(body.outputs)));
   std::vector<Value> outputs;
   for (const graph::ValueId output : body.outputs) {
     outputs.push_back(output == graph::none ? Value{} : result_.values[output]);
     load_elements(model_, outputs.back(), max_tracked_elements);
     refresh(outputs.back());
+    pay_for_bulk(outputs.back());
   }
   return outputs;
 }

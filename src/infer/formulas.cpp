@@ -30,7 +30,8 @@ void change_extras(Value& value, const Change& change, const ChangeNested& chang
     return std::make_shared<const Value>(std::move(nested));
   };
   Extras extras = *value.extras;
-  sym::spend(20 * (1 + std::ssize(extras.items)));
+  sym::spend(20);
+  for (const Value& item : extras.items) sym::spend(20 + std::ssize(item.elements));
   for (ElementRange& column : extras.columns) change_range(column, change);
   for (Alternative& alternative : extras.alternatives) {
     alternative.value = changed(*alternative.value);
@@ -101,14 +102,22 @@ bool mentions_data(Expr expr) {
          });
 }
 
+// A file may pad a constant of few elements with any number of bytes, or keep it in another file.
+std::int64_t steps_to_read(const graph::Tensor& tensor, std::int64_t count) {
+  const graph::Tensor* const listed =
+      tensor.source != nullptr ? tensor.source->sparse_values() : nullptr;
+  const std::int64_t own = count + (std::ssize(tensor.bytes) / 16) + (tensor.is_external ? 500 : 0);
+  if (listed == nullptr) return own;
+  return own +
+         steps_to_read(*listed, std::min<std::int64_t>(listed->dims[0], graph::max_readable_bytes));
+}
+
 bool load_elements(const graph::Model& model, Value& value, std::int64_t most) {
   if (value.has_elements) return true;
   if (value.constant == graph::none) return false;
   const auto count = graph::element_count(model.tensors[value.constant]);
   if (!count || *count > most) return false;
-  // A file may pad a constant of few elements with any number of bytes, or keep it in another file.
-  const graph::Tensor& tensor = model.tensors[value.constant];
-  sym::spend((4 * *count) + (std::ssize(tensor.bytes) / 8) + (tensor.is_external ? 1000 : 0));
+  sym::spend(steps_to_read(model.tensors[value.constant], *count));
   Elements elements;
   if (is_floating(value.dtype)) {
     SmallVector<double, 8> reals;

@@ -8,6 +8,9 @@
 
 namespace dimwise::infer {
 
+/// No value holds the elements of a longer tensor.
+inline constexpr std::int64_t most_read_elements = 4096;
+
 /// Applies `change` to every formula in the value, nested ones and guards (`as_operand`) included.
 void change_formulas(Value& value, const std::function<Expr(Expr)>& change);
 
@@ -30,5 +33,8 @@ bool mentions_data(Expr expr);
 /// Loads a constant's elements into the value, if it has at most `most`. False if it cannot.
 bool load_elements(const graph::Model& model, Value& value, std::int64_t most);
 Value constant_value(const graph::Model& model, graph::TensorId id);
+
+/// What it takes from the allowance of work to read a constant of `count` elements.
+std::int64_t steps_to_read(const graph::Tensor& tensor, std::int64_t count);
 
 }  // namespace dimwise::infer

@@ -13,8 +13,6 @@ namespace {
 
 using graph::AttributeKind;
 
-constexpr std::int64_t most_read_elements = 4096;
-
 }  // namespace
 
 Site::Site(Driver& driver, graph::NodeId id, std::span<Value* const> inputs,
@@ -68,14 +66,14 @@ const Elements& Site::elements(int i) {
   if (input(i).gap != graph::none) remarks.is_blind = true;
   Value& value = *inputs_[i];
   if (load_elements(model_, value, most_read_elements)) {
-    sym::spend(std::ssize(value.elements));
+    if (!sym::spend(std::ssize(value.elements))) give_up("lies past the limit on work");
     return value.elements;
   }
   const auto count = shape(i).count().value();
   if (!count || *count < 0 || *count > most_read_elements) {
     give_up(fmt::format("needs input {} to have a small, fixed number of elements", i));
   }
-  sym::spend(*count);
+  if (!sym::spend(*count)) give_up("lies past the limit on work");
   if (value.constant != graph::none) {
     remarks.is_blind = true;
     remarks.gap = driver_.ledger().add_gap(

@@ -5,6 +5,7 @@
 #include "infer/driver.hpp"
 #include "infer/site.hpp"
 #include "symbolic/text.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -57,6 +58,7 @@ std::string describe(const Shape& shape) {
 
 void Site::demand(Cond holds, Strictness strictness, fmt::string_view why, fmt::format_args args) {
   if (sym::proves(holds)) return;
+  if (!sym::spend(1)) give_up("lies past the limit on work");
   const auto text = [&] { return fmt::vformat(why, args); };
   Ledger& ledger = driver_.ledger();
   const Place place = driver_.place_of(id_);

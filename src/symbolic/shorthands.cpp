@@ -60,19 +60,29 @@ class Chooser {
  private:
   /// A letter that hints at the symbol, and a number. The length varies little, so that giving the
   /// names out again in their final order does not undo the choice.
-  static std::string fresh_name(Expr formula, std::span<const Shorthand> taken) {
+  std::string fresh_name(Expr formula, std::span<const Shorthand> taken) {
     const std::vector<Symbol>& symbols = Context::active().symbols();
     const Node node = node_of(formula);
     const char initial = node.has_one_symbol() ? symbols[node.only_symbol].name[0] : 'n';
     const char letter = initial >= 'a' && initial <= 'z' ? initial : 'n';
-    for (int number = 1;; ++number) {
-      std::string name = letter + std::to_string(number);
-      const auto same = [&](const auto& other) { return other.name == name; };
-      if (notation::is_name(name) && std::none_of(symbols.begin(), symbols.end(), same) &&
-          std::none_of(taken.begin(), taken.end(), same)) {
-        return name;
-      }
+    return *std::ranges::find_if(unused_names(letter), [&](const std::string& name) {
+      return std::ranges::find(taken, name, &Shorthand::name) == taken.end();
+    });
+  }
+
+  /// Enough names with this letter that no symbol has. There may be very many symbols.
+  const std::vector<std::string>& unused_names(char letter) {
+    std::vector<std::string>& names = unused_names_[letter];
+    if (!names.empty()) return names;
+    std::set<std::string_view> used;
+    for (const Symbol& symbol : Context::active().symbols()) {
+      if (symbol.name.starts_with(letter)) used.insert(symbol.name);
     }
+    for (int number = 1; names.size() < max_shorthands; ++number) {
+      std::string name = letter + std::to_string(number);
+      if (notation::is_name(name) && !used.contains(name)) names.push_back(std::move(name));
+    }
+    return names;
   }
 
   void count_parts(Expr expr, std::map<std::uint32_t, std::size_t>& uses) const {
@@ -139,6 +149,7 @@ class Chooser {
   std::vector<Expr> pending_;
   std::ptrdiff_t weight_left_ = total_weight;
   std::vector<Shorthand> chosen_;
+  std::map<char, std::vector<std::string>> unused_names_;
 };
 
 }  // namespace

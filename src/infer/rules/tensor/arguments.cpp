@@ -69,7 +69,8 @@ Shape requested_shape(Site& site, int i) {
 }
 
 int checked_rank(Site& site, std::size_t rank) {
-  if (rank > max_rank) site.give_up("yields more axes than are modelled");
+  if (rank > max_rank)
+    site.give_up(fmt::format("yields a tensor past the limit of {} axes", max_rank));
   return static_cast<int>(rank);
 }
 

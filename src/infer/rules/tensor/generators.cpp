@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "infer/formulas.hpp"
 #include "infer/rules/tensor/arguments.hpp"
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
@@ -26,7 +27,12 @@ void constant(Site& site) {
   } else if (name == "value_ints") {
     const auto numbers = site.integers(name);
     site.set_output(0, DType::int64, {numbers.size()});
-    result.set_elements({numbers.begin(), numbers.end()});
+    if (std::ssize(numbers) <= most_read_elements) {
+      result.set_elements({numbers.begin(), numbers.end()});
+    } else {
+      const auto [low, high] = std::ranges::minmax(numbers);
+      result.range = {low, high, true, {}};
+    }
   } else if (name == "value_floats") {
     const auto numbers = site.reals(name);
     site.set_output(0, DType::float32, {numbers.size()});

@@ -6,6 +6,7 @@
 #include "graph/tensor.hpp"
 #include "infer/formulas.hpp"
 #include "infer/rules/tensor/elements.hpp"
+#include "symbolic/work.hpp"
 
 namespace dimwise::infer::tensor {
 namespace {
@@ -50,9 +51,12 @@ ElementRange scan(const Elements& elements, std::size_t first, std::size_t strid
 
 /// Narrower constants are quantized weights or masks, and not worth a scan.
 bool read_index_constant(Site& site, const Value& value, Dims& numbers) {
-  return value.constant != graph::none && dtype_bits(value.dtype) >= 32 &&
-         is_integer(value.dtype) && value.has_rank &&
-         count_up_to(value.shape, max_scanned_elements).value_or(0) > 0 &&
+  if (value.constant == graph::none || dtype_bits(value.dtype) < 32 || !is_integer(value.dtype) ||
+      !value.has_rank) {
+    return false;
+  }
+  const std::int64_t count = count_up_to(value.shape, max_scanned_elements).value_or(0);
+  return count > 0 && sym::spend(steps_to_read(site.model().tensors[value.constant], count)) &&
          graph::read_integers(site.model(), value.constant, numbers);
 }
 
