@@ -210,6 +210,48 @@ def test_a_loop_repeats_its_arithmetic():
     assert (stated["macs"], "macs" in stated["upper_bounds"]) == ("80*n", True)
 
 
+def doubling_loop(name, given, result, step):
+    """It fits no guess, so it is followed pass by pass."""
+    return f"""{result} = Loop(passes, , {given})
+        <body = b (int64 i{name}, bool go{name}, h{name}) => (on{name}, next{name}) {{
+            on{name} = Identity(go{name})
+            twice{name} = Concat<axis=0>(h{name}, h{name})
+            {step}
+        }}>"""
+
+
+@pytest.mark.parametrize(
+    ("step", "rows"),
+    [
+        ("next = MatMul(twice, w)", 2 + 4),
+        ("next = local.Wide(twice, w)", 4 + 16),
+        (doubling_loop("2", "twice", "next", "next2 = MatMul(twice2, w)"), 4 + 8 + 32 + 64),
+    ],
+)
+def test_a_loop_that_is_followed_pass_by_pass_has_the_cost_of_its_passes(step, rows):
+    loop = doubling_loop("", "x", "y", step)
+    graph = f"g (float[n, 4] x, float[4, 4] w) => (y) <int64 passes = {{2}}> {{ {loop} }}"
+    stated = cost(graph + CALLS[CALLS.index("<domain") :])
+    assert (stated["macs"], "macs" in stated["upper_bounds"]) == (f"{16 * rows}*n", False)
+    assert "peak_bytes" in stated["upper_bounds"]
+    assert at(stated["peak_bytes"], n=1) > at(stated["macs"], n=1) // 2
+
+
+def test_a_constant_passed_to_a_function_is_a_weight_even_in_a_branch_that_never_runs():
+    model = """g (float[n] x) => (y) <bool never = {0}> {
+        y = If(never) <then_branch = a () => (t) { t = local.Outer<table = [1, 2, 3], k = [4]>(x) },
+                       else_branch = b () => (e) { e = Relu(x) }>
+    }
+    <domain: "local", opset_import: ["" : 18, "local" : 1]>
+    Outer <table, k> (v) => (r) { r = local.Inner<given: ints = @table>(v) }
+    <domain: "local", opset_import: ["" : 18]>
+    Inner <given: ints = [1, 2]> (v) => (r) {
+        c = Constant<value_ints: ints = @given>()
+        r = Gather(v, c)
+    }"""
+    assert cost(model)["weight_bytes"] == 1 + 3 * 8 + 2 * 8
+
+
 def test_the_inside_of_a_function_is_scratch():
     stated = cost(CALLS, "--dim=n=1")
     assert (stated["peak_bytes"], stated["scratch_bytes"]) == (64 + 32 + 64, 64)
