@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "analysis/stored_claims.hpp"
+
 namespace dimwise::analysis {
 namespace {
 
@@ -229,6 +231,12 @@ Describer::Assumptions Describer::assumptions() const {
     }
   }
   assumed.given = study_.options().assumptions;
+  for (const Clause& claim : stored_claims(study_)) {
+    const auto lists_it = [&](const auto& texts) {
+      return std::ranges::count(texts, claim.text) != 0;
+    };
+    if (!lists_it(assumed.ranges) && !lists_it(assumed.given)) assumed.given.push_back(claim.text);
+  }
   for (const Clause& bound : exactness_bounds(study_)) assumed.exactness.push_back(text(bound));
   return assumed;
 }

@@ -84,8 +84,13 @@ class Repair {
 
   std::optional<Ranges> from(const Ranges& sizes, const Ranges& moved) {
     if (--steps_left_ < 0) return std::nullopt;
-    const auto broken =
-        std::ranges::find_if(rules_, [&](const Cond& rule) { return refused({&rule, 1}, sizes); });
+    // Sizes that break an assumption contradict the facts, and so seem to break every open rule.
+    auto broken =
+        std::ranges::find_if(rules_, [&](Cond rule) { return at_sizes(rule, sizes).is_false(); });
+    if (broken == rules_.end() || Supposition(sizes).is_possible()) {
+      broken =
+          std::ranges::find_if(rules_, [&](const Cond& one) { return refused({&one, 1}, sizes); });
+    }
     if (broken == rules_.end()) return refused(rules_, sizes) ? std::nullopt : std::optional(moved);
     for (const Move& move : moves_for(*broken, sizes, moved)) {
       Ranges next_sizes = sizes;
@@ -222,6 +227,13 @@ bool satisfied(std::span<const Cond> rules, const Ranges& ranges) {
 }
 
 std::vector<Clause> broken_clauses(std::span<const Clause> clauses, const Ranges& ranges) {
+  if (!Supposition(ranges).is_possible()) {
+    std::vector<Clause> plainly;
+    for (const Clause& clause : clauses) {
+      if (at_sizes(clause.holds, ranges).is_false()) plainly.push_back(clause);
+    }
+    if (!plainly.empty()) return plainly;
+  }
   std::vector<Clause> broken;
   for (const Clause& clause : clauses) {
     if (refused({&clause.holds, 1}, ranges)) broken.push_back(clause);

@@ -137,6 +137,8 @@ struct Inference {
   /// In the order of the nodes. Those that earlier ones imply are left out.
   std::vector<Demand> demands;
   std::vector<Gap> gaps;
+  /// The nodes at which ONNX Runtime's kernel departs from the specification on every run.
+  std::vector<graph::NodeId> departures;
   /// The model's own problems first.
   std::vector<Finding> findings;
   /// Every node was modelled, there is no caution, and no size depends on contents.

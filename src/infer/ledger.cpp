@@ -97,10 +97,9 @@ void Ledger::report_departures(const graph::Model& model) {
   std::set<std::pair<graph::OperatorId, std::string_view>> reported;
   for (const Departure& departure : departures_) {
     const std::pair kind(model.nodes[departure.place.node].op, std::string_view(departure.how));
-    if (reported.contains(kind)) continue;
     const Cond when = sym::tidy(sym::simplify(departure.when));
-    if (when.is_false()) continue;
-    reported.insert(kind);
+    if (when.is_true()) result_.departures.push_back(departure.place.node);
+    if (when.is_false() || !reported.insert(kind).second) continue;
     std::string message = departure.how;
     if (when.known() && !when.is_true() && !sym::depends_on_contents(when)) {
       const std::string text = sym::to_string(when);
