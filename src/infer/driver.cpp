@@ -6,7 +6,6 @@
 #include "infer/branches.hpp"
 #include "infer/containers.hpp"
 #include "infer/formulas.hpp"
-#include "infer/inputs.hpp"
 #include "infer/site.hpp"
 #include "symbolic/work.hpp"
 
@@ -71,6 +70,7 @@ Driver::Driver(const graph::Model& model, const Options& options, Inference& res
       options_(options),
       result_(result),
       ledger_(result),
+      declared_sizes_(result),
       left_out_(model.functions.empty() ? 0 : model.values.size()) {
   bind_operators();
 }
@@ -274,7 +274,14 @@ void Driver::run_without_rule(Site& site) {
 
 Value Driver::declared_type_of(graph::ValueId id) const {
   const graph::TypeId type = id == graph::none ? graph::none : model_.values[id].declared;
-  return type == graph::none ? Value{} : declared_value(model_, type, result_);
+  // A size may be a formula, which is parsed on every visit.
+  for (graph::TypeId part = type; part != graph::none; part = model_.types[part].inner) {
+    sym::spend(steps_per_visit);
+    for (const graph::DeclaredDim& dim : graph::Model::view(model_.dims, model_.types[part].dims)) {
+      sym::spend(2 * std::ssize(dim.name));
+    }
+  }
+  return declared_value(model_, type, declared_sizes_);
 }
 
 Expr* Driver::shared_data_size(graph::NodeId id) {

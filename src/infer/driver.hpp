@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "infer/inference.hpp"
+#include "infer/inputs_declared.hpp"
 #include "infer/ledger.hpp"
 #include "infer/rule_table.hpp"
 #include "infer/schema.hpp"
@@ -116,6 +117,7 @@ class Driver {
   const Options& options_;
   Inference& result_;
   Ledger ledger_;
+  DeclaredSizes declared_sizes_;
   std::vector<Binding> bindings_;
   std::vector<Frame> frames_;
   /// By ValueId: a function's input that the current call leaves out.

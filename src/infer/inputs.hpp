@@ -11,10 +11,6 @@ namespace dimwise::infer {
 /// initializer already filled in as a constant. Throws an Error for options that do not fit.
 void bind_inputs(const graph::Model& model, const Options& options, Inference& result);
 
-/// A declared type as a Value. A named size is the input symbol of that name if there is one, and
-/// otherwise unknown.
-Value declared_value(const graph::Model& model, graph::TypeId type, const Inference& result);
-
 /// Reports declared types and shapes that contradict the derived ones. The facts include all
 /// conditions, and `result.values` is final.
 void check_declarations(const graph::Model& model, Inference& result);

@@ -198,10 +198,6 @@ Value declared_value(const graph::Model& model, graph::TypeId type, const Declar
   return value;
 }
 
-Value declared_value(const graph::Model& model, graph::TypeId type, const Inference& result) {
-  return declared_value(model, type, DeclaredSizes(result));
-}
-
 void check_declarations(const graph::Model& model, Inference& result) {
   DeclarationCheck(model, result).run();
 }
