@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(dimwise VERSION 0.1.0 DESCRIPTION "One language for tensor shapes" LANGUAGES CXX)
+project(dimwise DESCRIPTION "One language for tensor shapes" LANGUAGES CXX)
+# Given to project(), this would also become the version of a parent project that has none.
+set(PROJECT_VERSION 0.1.0)
 
 include(cmake/Options.cmake)
 include(cmake/Toolchain.cmake)

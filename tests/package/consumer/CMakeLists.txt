@@ -1,6 +1,6 @@
 # A user's project, with a program for each component in USES. ROUTE says how it gets dimwise.
 cmake_minimum_required(VERSION 3.25)
-project(consumer VERSION 2.0 LANGUAGES CXX)
+project(consumer LANGUAGES CXX)
 include(FetchContent)
 
 # Writes down what dimwise must leave as it is.
