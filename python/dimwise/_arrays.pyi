@@ -1,6 +1,6 @@
 """The native half of contracts and einops. Only Match and DLArray are public."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, final
 
 from ._libraries import Library
@@ -92,6 +92,9 @@ def plan_pack(operator: Operator, xs: tuple[object, ...], pattern: str, /) -> _P
 def plan_unpack(
     operator: Operator, x: object, shapes: Iterable[Iterable[int]], pattern: str, /
 ) -> _PackPlan: ...
+def shortcut(operator: Operator, function: Callable[..., Any], /) -> Callable[..., Any]:
+    """A native `rearrange`, which calls the function for all but plain NumPy arrays."""
+
 def match(pattern: str, tensors: tuple[object, ...], sizes: _Sizes, /) -> Match: ...
 def outline(pattern: str, /) -> tuple[list[tuple[str, str, str]], list[str], dict[str, bool]]:
     """Each tensor's name, types and axes; the conditions; and whether each name is a run."""

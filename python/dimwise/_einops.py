@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import string
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, SupportsIndex, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
 from . import _arrays
 from ._errors import ArgumentError, ArgumentTypeError, ShapeError
@@ -40,6 +40,10 @@ def rearrange(tensor: Any, pattern: str, **axes_lengths: SupportsIndex) -> Any:
     """
     result = _arrays.apply(_REARRANGE, tensor, pattern, axes_lengths, None)
     return _transform(_REARRANGE, tensor, pattern, axes_lengths) if result is None else result
+
+
+if not TYPE_CHECKING:
+    rearrange = _arrays.shortcut(_REARRANGE, rearrange)
 
 
 @overload
@@ -224,6 +228,7 @@ def pack(tensors: Iterable[Tensor], pattern: str) -> tuple[Tensor, list[tuple[in
 
 def unpack(tensor: Tensor, packed_shapes: Sequence[Sequence[int]], pattern: str) -> list[Tensor]:
     """Undoes `pack`, as a list of views. One size among the shapes may be -1, for the rest."""
+    packed_shapes = tuple(packed_shapes)
     views = _arrays.unpack(_PACK, tensor, packed_shapes, pattern, None)
     if views is not None:
         return views

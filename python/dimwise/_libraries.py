@@ -228,7 +228,7 @@ class Torch(Library):
         return x
 
     def permute(self, x: Any, axes: Shape) -> Any:
-        return x.permute(axes)
+        return x.permute(*axes)
 
     def reduce(self, x: Any, reduction: str, axes: Shape) -> Any:
         if reduction in ("any", "all", "prod"):

@@ -10,7 +10,7 @@
 namespace dimwise::python {
 namespace {
 
-using Sizes = SmallVector<Binding, 4>;
+using Sizes = SmallVector<Binding, 3>;
 using Arrays = std::span<const AnyArray>;
 
 Sizes sizes_of(const nb::dict& given) {
@@ -133,8 +133,12 @@ class Operator {
   }
 
   nb::object apply(nb::handle tensor, nb::handle text, const nb::dict& given, nb::handle library) {
+    return apply_with(tensor, text, sizes_of(given), library);
+  }
+
+  nb::object apply_with(nb::handle tensor, nb::handle text, const Sizes& sizes,
+                        nb::handle library) {
     const auto pattern = parsed(text);
-    const Sizes sizes = sizes_of(given);
     if (is_list_or_tuple(tensor)) {
       return with_host(computes() ? Use::compute : Use::join, library, [&](Host& host) {
         return apply_to_list(host, *pattern, nb::tuple(tensor), sizes);
@@ -311,6 +315,57 @@ class Operator {
   PatternCache<Pattern> patterns_;
 };
 
+/// Stands in for the Python function `rearrange`, whose frame and dict of keywords would take as
+/// long as making a view does. It serves plain NumPy arrays, and passes all else to that function.
+class Shortcut {
+ public:
+  static nb::object make(nb::handle rearranger, nb::handle function) {
+    // Python needs all this for as long as the result lives, which is until the process ends.
+    auto* const self = instance = new Shortcut(rearranger, function);
+    const nb::object name = function.attr("__module__");
+    return owned(
+        PyCFunction_NewEx(&self->definition_, nb::module_::import_(name).ptr(), name.ptr()));
+  }
+
+ private:
+  Shortcut(nb::handle rearranger, nb::handle function)
+      : rearranger_(nb::cast<Operator&>(rearranger.inc_ref())),
+        function_(function.inc_ref()),
+        doc_("rearrange(tensor, pattern, **axes_lengths)\n--\n\n" +
+             std::string(utf8_of(nb::str(function.attr("__doc__"))))),
+        definition_{"rearrange", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&call)),
+                    METH_FASTCALL | METH_KEYWORDS, doc_.c_str()} {}
+
+  static PyObject* call(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count,
+                        PyObject* names) {
+    if (count == 2 && NumpyHost::is_plain_array(arguments[0])) {
+      try {
+        Sizes sizes;
+        for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
+          const std::string_view name = utf8_of(PyTuple_GET_ITEM(names, i));
+          sizes.push_back({name, size_of(arguments[count + i], name)});
+        }
+        nb::object result =
+            instance->rearranger_.apply_with(arguments[0], arguments[1], sizes, nb::none());
+        if (!result.is_none()) return result.release().ptr();
+      } catch (nb::python_error& error) {
+        error.restore();
+        return nullptr;
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+        // The function meets the same fault, and raises it as every other function does.
+      }
+    }
+    return PyObject_Vectorcall(instance->function_.ptr(), arguments, count, names);
+  }
+
+  static inline Shortcut* instance = nullptr;
+
+  Operator& rearranger_;
+  nb::handle function_;
+  std::string doc_;
+  PyMethodDef definition_;
+};
+
 }  // namespace
 
 void bind_einops(nb::module_& module) {
@@ -327,6 +382,7 @@ void bind_einops(nb::module_& module) {
       .def("plan_einsum", &Operator::plan_einsum, any, any, any)
       .def("plan_pack", &Operator::plan_pack, any, any, any)
       .def("plan_unpack", &Operator::plan_unpack, any, any, any, any);
+  module.def("shortcut", &Shortcut::make);
   module.def("thread_limit", &thread_limit);
   module.def("set_thread_limit", &set_thread_limit);
 }

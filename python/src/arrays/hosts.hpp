@@ -49,6 +49,7 @@ class NumpyHost final : public Host {
  public:
   using Host::Host;
 
+  static bool is_plain_array(nb::handle object);
   /// Reads an array of one of the built-in numeric types, faster than its attributes would.
   static bool describe(nb::handle object, Dims& shape, DType& dtype);
 

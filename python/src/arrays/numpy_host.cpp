@@ -1,4 +1,6 @@
 // Reads and makes NumPy's arrays through its C interface, which is loaded on first use.
+#include <bit>
+
 #include "arrays/hosts.hpp"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
@@ -11,21 +13,6 @@ using NumpyDims = SmallVector<npy_intp, 8>;
 
 PyArrayObject* as_array(nb::handle object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
-}
-
-bool is_plain_array(nb::handle object) {
-  static const PyTypeObject* array_type = nullptr;
-  const PyTypeObject* const type = Py_TYPE(object.ptr());
-  if (array_type != nullptr || std::string_view(type->tp_name) != "numpy.ndarray") {
-    return type == array_type;
-  }
-  if (_import_array() < 0) {
-    // This NumPy has a C interface that we do not know. Its methods still work.
-    PyErr_Clear();
-    return false;
-  }
-  array_type = &PyArray_Type;
-  return type == array_type;
 }
 
 DType numeric_type(PyArrayObject* array) {
@@ -55,6 +42,21 @@ nb::object new_array(PyArray_Descr* descr, const Dims& shape, const npy_intp* st
 
 }  // namespace
 
+bool NumpyHost::is_plain_array(nb::handle object) {
+  static const PyTypeObject* array_type = nullptr;
+  const PyTypeObject* const type = Py_TYPE(object.ptr());
+  if (array_type != nullptr || std::string_view(type->tp_name) != "numpy.ndarray") {
+    return type == array_type;
+  }
+  if (_import_array() < 0) {
+    // This NumPy has a C interface that we do not know. Its methods still work.
+    PyErr_Clear();
+    return false;
+  }
+  array_type = &PyArray_Type;
+  return type == array_type;
+}
+
 bool NumpyHost::describe(nb::handle object, Dims& shape, DType& dtype) {
   if (!is_plain_array(object)) return false;
   PyArrayObject* const array = as_array(object);
@@ -74,14 +76,17 @@ std::optional<AnyArray> NumpyHost::read(nb::handle object) {
     return std::nullopt;
   }
   const npy_intp bytes = PyArray_ITEMSIZE(array);
+  // Divisions would be a good part of a call that only makes a view.
+  const int shift = std::countr_zero(static_cast<npy_uintp>(bytes));
   Dims shape;
   Dims strides;
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     const npy_intp size = PyArray_DIM(array, axis);
     const npy_intp stride = PyArray_STRIDE(array, axis);
-    if (size > 1 && stride % bytes != 0) return std::nullopt;
+    const npy_intp step = bytes >> shift == 1 ? stride >> shift : stride / bytes;
+    if (size > 1 && step * bytes != stride) return std::nullopt;
     shape.push_back(size);
-    strides.push_back(stride / bytes);
+    strides.push_back(step);
   }
   const ElementType type(use() == Use::compute ? numeric_type(array) : DType::unknown, bytes);
   void* const data = PyArray_DATA(array);
