@@ -8,75 +8,133 @@ dimwise.match("b (h p) w", x, p=4)["h"]
 dimwise.rearrange(x, "b c h w -> b h w c")
 """
 
-# A name is imported on its first use, so that nobody loads a library that they have no need of.
-# __init__.pyi has the same names for type checkers.
-_NAMES = {
-    "_analysis": ["Analysis", "analyze"],
-    "_contracts": ["Match", "contract", "match"],
-    "_einops": [
-        "einsum",
-        "pack",
-        "parse_shape",
-        "rearrange",
-        "rearrange_into",
-        "reduce",
-        "repeat",
-        "set_thread_limit",
-        "thread_limit",
-        "unpack",
-    ],
-    "_errors": [
-        "ArgumentError",
-        "ArgumentTypeError",
-        "Error",
-        "FileError",
-        "MissingFileError",
-        "ModelError",
-        "OutOfMemoryError",
-        "PatternError",
-        "ShapeError",
-        "UnknownNameError",
-    ],
-    "_guard": ["Bindings", "Guard"],
-    "_arrays": ["DLArray"],
-    "_model": ["__version__"],
-    "_onnx": ["infer_shapes", "infer_shapes_path"],
-    "_options": ["Options"],
-    "_policy": ["Policy"],
-    "_results": [
-        "Condition",
-        "Cost",
-        "Diagnostic",
-        "Explanation",
-        "Figure",
-        "MemoryFit",
-        "Nearest",
-        "NodeCount",
-        "Peak",
-        "PolicyViolation",
-        "RewriteSummary",
-        "ShapeCase",
-        "Symbol",
-        "TraceStep",
-        "Unknown",
-        "Value",
-    ],
-    "_rewrite": ["Rewrite", "annotate", "fix", "fold"],
-    "_rules": ["Claim", "Formula", "Node"],
-}
-_HOMES = {name: home for home, names in _NAMES.items() for name in names}
+# The typing module would take longer to import than this one.
+TYPE_CHECKING = False
 
-__all__ = sorted(_HOMES)
+if TYPE_CHECKING:
+    from ._analysis import Analysis as Analysis
+    from ._analysis import analyze as analyze
+    from ._arrays import DLArray as DLArray
+    from ._contracts import Match as Match
+    from ._contracts import contract as contract
+    from ._contracts import match as match
+    from ._einops import einsum as einsum
+    from ._einops import pack as pack
+    from ._einops import parse_shape as parse_shape
+    from ._einops import rearrange as rearrange
+    from ._einops import rearrange_into as rearrange_into
+    from ._einops import reduce as reduce
+    from ._einops import repeat as repeat
+    from ._einops import set_thread_limit as set_thread_limit
+    from ._einops import thread_limit as thread_limit
+    from ._einops import unpack as unpack
+    from ._errors import ArgumentError as ArgumentError
+    from ._errors import ArgumentTypeError as ArgumentTypeError
+    from ._errors import Error as Error
+    from ._errors import FileError as FileError
+    from ._errors import MissingFileError as MissingFileError
+    from ._errors import ModelError as ModelError
+    from ._errors import OutOfMemoryError as OutOfMemoryError
+    from ._errors import PatternError as PatternError
+    from ._errors import ShapeError as ShapeError
+    from ._errors import UnknownNameError as UnknownNameError
+    from ._guard import Bindings as Bindings
+    from ._guard import Guard as Guard
+    from ._model import __version__ as __version__
+    from ._onnx import infer_shapes as infer_shapes
+    from ._onnx import infer_shapes_path as infer_shapes_path
+    from ._options import Options as Options
+    from ._policy import Policy as Policy
+    from ._results import Condition as Condition
+    from ._results import Cost as Cost
+    from ._results import Diagnostic as Diagnostic
+    from ._results import Explanation as Explanation
+    from ._results import Figure as Figure
+    from ._results import MemoryFit as MemoryFit
+    from ._results import Nearest as Nearest
+    from ._results import NodeCount as NodeCount
+    from ._results import Peak as Peak
+    from ._results import PolicyViolation as PolicyViolation
+    from ._results import RewriteSummary as RewriteSummary
+    from ._results import ShapeCase as ShapeCase
+    from ._results import Symbol as Symbol
+    from ._results import TraceStep as TraceStep
+    from ._results import Unknown as Unknown
+    from ._results import Value as Value
+    from ._rewrite import Rewrite as Rewrite
+    from ._rewrite import annotate as annotate
+    from ._rewrite import fix as fix
+    from ._rewrite import fold as fold
+    from ._rules import Claim as Claim
+    from ._rules import Formula as Formula
+    from ._rules import Node as Node
+else:
+    # A name is imported on its first use, so that nobody loads a library that they do not need.
+    _NAMES = {
+        "_analysis": ["Analysis", "analyze"],
+        "_contracts": ["Match", "contract", "match"],
+        "_einops": [
+            "einsum",
+            "pack",
+            "parse_shape",
+            "rearrange",
+            "rearrange_into",
+            "reduce",
+            "repeat",
+            "set_thread_limit",
+            "thread_limit",
+            "unpack",
+        ],
+        "_errors": [
+            "ArgumentError",
+            "ArgumentTypeError",
+            "Error",
+            "FileError",
+            "MissingFileError",
+            "ModelError",
+            "OutOfMemoryError",
+            "PatternError",
+            "ShapeError",
+            "UnknownNameError",
+        ],
+        "_guard": ["Bindings", "Guard"],
+        "_arrays": ["DLArray"],
+        "_model": ["__version__"],
+        "_onnx": ["infer_shapes", "infer_shapes_path"],
+        "_options": ["Options"],
+        "_policy": ["Policy"],
+        "_results": [
+            "Condition",
+            "Cost",
+            "Diagnostic",
+            "Explanation",
+            "Figure",
+            "MemoryFit",
+            "Nearest",
+            "NodeCount",
+            "Peak",
+            "PolicyViolation",
+            "RewriteSummary",
+            "ShapeCase",
+            "Symbol",
+            "TraceStep",
+            "Unknown",
+            "Value",
+        ],
+        "_rewrite": ["Rewrite", "annotate", "fix", "fold"],
+        "_rules": ["Claim", "Formula", "Node"],
+    }
+    _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 
+    __all__ = sorted(_HOMES)
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'dimwise' has no attribute {name!r}")
-    from importlib import import_module
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dimwise' has no attribute {name!r}")
+        from importlib import import_module
 
-    value = globals()[name] = getattr(import_module(f"dimwise.{_HOMES[name]}"), name)
-    return value
+        value = globals()[name] = getattr(import_module(f"dimwise.{_HOMES[name]}"), name)
+        return value
 
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

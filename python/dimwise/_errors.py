@@ -109,8 +109,8 @@ _CODES: dict[type[Error], str] = {
     MissingFileError: "file-not-found",
     FileError: "unreadable-file unwritable-file external-data-conflict",
     ModelError: (
-        "not-a-model truncated-file corrupt-file nested-too-deeply model-too-large cannot-run "
-        "rewrite-refused"
+        "not-a-model truncated-file corrupt-file nested-too-deeply model-too-large limit-exceeded "
+        "bad-constant bad-stored-assumptions newer-stored-assumptions cannot-run rewrite-refused"
     ),
     ShapeError: "input-shape-mismatch size-refused",
     UnknownNameError: "unknown-name unknown-symbol unknown-input",

@@ -265,6 +265,10 @@ class RewriteSummary:
     assumptions: tuple[str, ...]
     conditions: tuple[Condition, ...]
     """Demanded by nodes of the original, which the result may no longer have."""
+    values: dict[str, tuple[str, ...]]
+    """The elements of inputs that the result relies on."""
+    input_shapes: dict[str, tuple[int, ...]]
+    """The shapes that it relies on, of inputs that declare none."""
     text: str
     """What the command prints."""
 

@@ -8,7 +8,7 @@ import stat
 from typing import Protocol
 
 from ._arguments import Path, file_name, wrong_type
-from ._errors import FileError
+from ._errors import FileError, ModelError
 
 
 class Message(Protocol):
@@ -53,6 +53,19 @@ class MappedFile:
             )
 
 
+def _serialized(model: Message) -> bytes:
+    from google.protobuf.message import EncodeError
+
+    try:
+        return model.SerializeToString()
+    except (EncodeError, ValueError) as error:
+        raise ModelError(
+            "the model cannot be serialized, as happens past protobuf's 2 GiB: give its path, or "
+            "load it with load_external_data=False",
+            "model-too-large",
+        ) from error
+
+
 def read_source(model: Model) -> tuple[bytes, bool, MappedFile | None]:
     """The model's path or its bytes, whether it is a path, and the file to keep watch over."""
     if isinstance(model, bytes | bytearray | memoryview):
@@ -65,5 +78,5 @@ def read_source(model: Model) -> tuple[bytes, bool, MappedFile | None]:
                 return path, True, file
         return path, True, None
     if is_message(model):
-        return model.SerializeToString(), False, None
+        return _serialized(model), False, None
     raise wrong_type("a model", "a path, bytes or an onnx.ModelProto", model)
