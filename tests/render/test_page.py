@@ -100,6 +100,16 @@ def test_the_costliest_nodes(report):
     expect(page.locator("#growth")).to_contain_text("No input size varies.")
 
 
+def test_like_nodes_share_an_entry(report):
+    page = report("g (float[2, 2] x) => (z) { [a] y = MatMul(x, x)\n [b] z = MatMul(y, y) }")
+    expect(page.locator("#most-arithmetic li")).to_have_text(["MatMul a and 1 more8 each"])
+
+
+def test_the_peak_may_fall_before_the_first_node(report):
+    page = report("g (float[255] unused, float[1] x) => (y) { y = Relu(x) }")
+    expect(page.locator("#live .readout")).to_contain_text("1 KiB at the start")
+
+
 def test_only_sizes_that_run_are_plotted(report):
     page = report(UNET, "--dim=batch=1", "--dim=width=8", "--dim=height=1..100")
     (curve,) = data_of(page)["curves"]
@@ -135,7 +145,7 @@ def test_sizes_that_are_tied_change_together(report):
         sizes |= {curve["symbol"]: point["size"], **dict([point["followers"].split(" = ")])}
         checked = run("check", TIED, *dims(sizes), "--strict", "--json").report
         assert checked["ok"] and checked["cost"]["peak_bytes"] == point["peak"]
-    expect(page.locator("figcaption").nth(1)).to_contain_text("total changed to meet")
+    expect(page.locator("figcaption").nth(1)).to_contain_text("total changed where")
 
 
 def test_the_limit_is_marked_and_reached(report):
@@ -213,7 +223,7 @@ def test_the_keyboard_moves_through_a_plot(report):
     count = len(data_of(page)["steps"])
     for key, place in [("Home", 1), ("ArrowRight", 2), ("End", count), ("ArrowRight", count)]:
         page.keyboard.press(key)
-        expect(page.locator("#live .readout")).to_contain_text(f"node {place} of {count}")
+        expect(page.locator("#live .readout")).to_contain_text(f"step {place} of {count}")
 
 
 def test_a_large_model_makes_a_small_document(report):

@@ -38,6 +38,7 @@ std::vector<Profile::Step> steps_at(const Costing& costing, const Ranges& sizes)
   const Usage& usage = costing.usage();
   const std::vector<std::int64_t> amounts = numbers_at(usage.amounts, sizes);
   std::vector<Profile::Step> by_node(model.nodes.size());
+  Profile::Step start;
   std::int64_t held = 0;
   for (const auto [action, subject] : usage.held.events) {
     if (action == Timeline::Action::take) {
@@ -47,6 +48,8 @@ std::vector<Profile::Step> steps_at(const Costing& costing, const Ranges& sizes)
     } else if (const NodeId node = outermost(model, subject); node != none) {
       by_node[node].node = node;
       by_node[node].live_bytes = std::max(by_node[node].live_bytes, held);
+    } else {
+      start.live_bytes = held;
     }
   }
   for (const auto [node, amount] : usage.node_macs) {
@@ -56,6 +59,8 @@ std::vector<Profile::Step> steps_at(const Costing& costing, const Ranges& sizes)
   for (const NodeId node : costing.study().graph().nodes) {
     if (by_node[node].node != none) steps.push_back(by_node[node]);
   }
+  const auto is_lower = [&](const Profile::Step& one) { return one.live_bytes < start.live_bytes; };
+  if (std::ranges::all_of(steps, is_lower)) steps.insert(steps.begin(), start);
   return steps;
 }
 
@@ -136,7 +141,9 @@ class Variation {
     std::set<std::int64_t> sizes;
     const std::int64_t first = allowed_.hull().low;
     if (first > last) return sizes;
-    const std::int64_t step = ((last - first) / most_points) + 1;
+    const std::int64_t unit =
+        allowed_.hull().is_point() ? 1 : std::max<std::int64_t>(allowed_.congruence().modulus, 1);
+    const std::int64_t step = unit * (((last - first) / unit / most_points) + 1);
     for (std::int64_t wanted = first; wanted < last + step; wanted += step) {
       if (const auto size = allowed_.at_or_below(std::min(wanted, last))) sizes.insert(*size);
     }
@@ -150,9 +157,10 @@ class Variation {
     Ranges following;
     for (const SymbolId follower : followers_) following[follower] = everyday_.at(follower);
     if (!following.empty()) {
-      for (const auto& [id, to] : repair(rules, following, Direction::either).value_or(Ranges{})) {
-        following[id] = to;
-      }
+      // A mask may broadcast from a length of 1, but that is not how anyone runs the model.
+      auto moves = repair(rules, following, Direction::above);
+      if (!moves) moves = repair(rules, following, Direction::either);
+      for (const auto& [id, to] : moves.value_or(Ranges{})) following[id] = to;
     }
     if (!satisfied(rules, following)) return std::nullopt;
     Ranges sizes = held_;
@@ -185,21 +193,26 @@ std::vector<SymbolId> tied_to(SymbolId id, const std::vector<Cond>& rules, const
   return {tied.begin(), tied.end()};
 }
 
-/// Under `total == past + seq`, no size can change alone: then another follows, or all do.
+std::int64_t span_of(const Profile::Curve& curve) {
+  return curve.points.empty() ? 0 : curve.points.back().size - curve.points.front().size;
+}
+
+/// Under `total == past + seq` no size can change alone, and under `total >= past + seq` some
+/// cannot go far. Then another size follows, or all that are tied to it do.
 Profile::Curve curve_of(const Costing& costing, const std::vector<Cond>& rules,
                         const Ranges& everyday, SymbolId id,
                         const std::optional<MemoryFit>& limit) {
   Profile::Curve best = Variation(costing, rules, everyday, id, {}).curve(limit);
   const std::vector<SymbolId> tied = tied_to(id, rules, everyday);
-  if (best.points.size() > 1 || tied.size() > most_followers) return best;
+  if (tied.size() > most_followers) return best;
+  // A curve of one size alone is easier to read, so another has to be much longer.
+  std::int64_t least_span = (3 * span_of(best)) + 1;
   const auto consider = [&](std::vector<SymbolId> followers) {
     Profile::Curve curve =
         Variation(costing, rules, everyday, id, std::move(followers)).curve(limit);
-    if (curve.points.size() < 2) return;
-    const auto reach = [](const Profile::Curve& one) {
-      return one.points.empty() ? 0 : one.points.back().size - one.points.front().size;
-    };
-    if (reach(curve) >= reach(best)) best = std::move(curve);
+    if (span_of(curve) < least_span) return;
+    least_span = span_of(curve);
+    best = std::move(curve);
   };
   for (const SymbolId follower : tied) consider({follower});
   if (best.points.size() < 2 && tied.size() > 1) consider(tied);

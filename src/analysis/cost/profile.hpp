@@ -37,7 +37,8 @@ struct Profile {
   /// "batch = 1, seq = 256": the sizes of all but `curves`, without those that the options fix.
   std::string sizes;
   Cost cost;
-  /// In file order, without Constant nodes. If the peak is unknown, `live_bytes` counts only the
+  /// In file order, without Constant nodes. A first step without a node is the start, and is there
+  /// only if the peak falls there. If the peak is unknown, `live_bytes` counts only the
   /// tensors whose size is known.
   std::vector<Step> steps;
   bool live_is_upper_bound = false;

@@ -3,6 +3,7 @@
 #include <sstream>
 #include <unordered_map>
 
+#include "render/html/memory.hpp"
 #include "render/json_writer.hpp"
 
 namespace dimwise::render {
@@ -77,7 +78,7 @@ class DataWriter {
   /// operator, node, bytes
   void write_step(const Profile::Step& step) {
     json_.array([&] {
-      write_node(node_at(report_.study, {step.node}));
+      write_node(step_node(report_.study, step));
       write_bytes(step.live_bytes);
     });
   }

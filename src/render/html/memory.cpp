@@ -63,17 +63,35 @@ void add_ranking(Markup& html, const analysis::Study& study, std::vector<Profile
     return;
   }
   std::ranges::stable_sort(steps, std::greater(), figure);
-  steps.resize(std::min(steps.size(), most_ranked));
-  html << R"(<ol class="ranking">)" << "\n";
+  // Layers repeat, so nodes of one operator and one cost share an entry.
+  struct Entry {
+    NodeRef node;
+    std::int64_t amount;
+    std::int64_t others;
+  };
+  std::vector<Entry> entries;
   for (const Profile::Step& step : steps) {
-    const NodeRef node = node_at(study, {step.node});
-    const double share = static_cast<double>(step.*figure) / static_cast<double>(steps[0].*figure);
+    if (entries.size() == most_ranked && step.*figure < entries.back().amount) break;
+    NodeRef node = step_node(study, step);
+    const auto like = std::ranges::find_if(entries, [&](const Entry& one) {
+      return one.amount == step.*figure && one.node.op == node.op;
+    });
+    if (like != entries.end()) {
+      ++like->others;
+    } else if (entries.size() < most_ranked) {
+      entries.push_back({std::move(node), step.*figure, 0});
+    }
+  }
+  html << R"(<ol class="ranking">)" << "\n";
+  for (const auto& [node, amount, others] : entries) {
+    const double share = static_cast<double>(amount) / static_cast<double>(entries[0].amount);
     html << R"(<li style="--share:)" << fmt::format("{:.1f}%", 100 * share) << R"("><span><b>)"
-         << node.op << "</b> <code>" << node.name << "</code></span><span>"
-         << (step.*figure == too_much
-                 ? "too large"
-                 : amount_text(step.*figure, ranking.is_upper_bound, ranking.wording))
-         << "</span></li>\n";
+         << node.op << "</b> <code>" << node.name << "</code>";
+    if (others > 0) html << " <i>and " << grouped(others) << " more</i>";
+    html << "</span><span>"
+         << (amount == too_much ? "too large"
+                                : amount_text(amount, ranking.is_upper_bound, ranking.wording))
+         << (others > 0 ? " each" : "") << "</span></li>\n";
   }
   html << "</ol>\n";
 }
@@ -83,12 +101,17 @@ void add_curve(Markup& html, const Profile::Curve& curve) {
   if (!curve.held.empty()) html << "<span>at <code>" << curve.held << "</code></span>";
   if (!curve.followers.empty()) {
     html << "<span>with <code>" << listed(curve.followers, most_names)
-         << "</code> changed to meet the conditions</span>";
+         << "</code> changed where the conditions need it</span>";
   }
   html << R"(</figcaption><div class="plot curve"></div></figure>)" << "\n";
 }
 
 }  // namespace
+
+NodeRef step_node(const analysis::Study& study, const Profile::Step& step) {
+  return step.node == graph::none ? NodeRef{"with the inputs alone", "the start,"}
+                                  : node_at(study, {step.node});
+}
 
 void add_sizes(Markup& html, const Profile& profile) {
   if (!profile.sizes.empty()) html << " at <code>" << profile.sizes << "</code>";
@@ -144,9 +167,10 @@ void add_curves(Markup& html, const Profile& profile, bool is_complete, bool has
     html << "No input size varies.";
   }
   if (!profile.curves.empty()) {
-    html << "Each dot is a size that "
-         << (is_complete ? "runs" : "breaks no known condition or caution")
-         << ". Sizes between the dots may not run, and larger ones may.";
+    html
+        << "Each dot is a size that "
+        << (is_complete ? "runs" : "breaks no known condition or caution")
+        << ". The lines between dots promise nothing, and a plot need not end at the largest size.";
     if (profile.live_is_upper_bound) html << " The figures are upper bounds.";
     if (has_limit) html << " The limit applies to the total: weights, peak, scratch and copies.";
   }

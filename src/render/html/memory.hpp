@@ -6,6 +6,9 @@
 
 namespace dimwise::render {
 
+/// The step's node, or words for the start.
+NodeRef step_node(const analysis::Study& study, const analysis::Profile::Step& step);
+
 /// The main figures, large.
 void add_tiles(Markup& html, const analysis::Profile& profile);
 

@@ -114,15 +114,20 @@ class Page {
     html << "</nav>\n<main>\n";
   }
 
+  [[nodiscard]] std::string_view failure_text() const {
+    if (!report_.study.fails()) return "The model does not pass what was asked of it.";
+    return gathered_.sizes.empty()
+               ? "The model does not run, so there are no plots, and some shapes are missing."
+               : "The model does not run at the given sizes, so there are no plots.";
+  }
+
   void add_verdict(Markup& html) const {
     html << R"(<p id="verdict" class="callout )";
     if (!analysis_.ok()) {
       const auto errors =
           std::ranges::count(analysis_.diagnostics(), Severity::error, &Diagnostic::severity);
       html << R"(error"><b>)" << counted(static_cast<std::size_t>(errors), "error") << ".</b> "
-           << (report_.study.fails() ? "The model does not run, so shapes are only those found "
-                                       "on the way, and there are no plots."
-                                     : "The model does not pass what was asked of it.");
+           << failure_text();
     } else if (analysis_.complete()) {
       html << R"(good"><b>Complete.</b> Sizes that meet the conditions below run, given indices )"
               "that are in range.";
@@ -248,7 +253,7 @@ class Page {
     body_ << R"(<p class="note"><code>?</code> is an unknown size, and <code>[...]</code> an )"
              "unknown rank.";
     if (gathered_.profile) {
-      body_ << " Bytes are given where they are exact";
+      body_ << " Bytes are left blank unless they are exactly known";
       add_sizes(body_, *gathered_.profile);
       body_ << ".";
     }

@@ -2,6 +2,7 @@
 // line beneath the plot reads out the point under it.
 
 const margin = { left: 68, right: 14, top: 26, bottom: 24 };
+const leastWidth = 200;
 
 /** Round numbers from `low` to `high`, about `count` of them. */
 function ticks(low, high, count, leastStep) {
@@ -98,8 +99,9 @@ function plot(host, { label, count, start, draw, place, describe }) {
 
   let drawnWidth;
   function redraw() {
-    if (host.clientWidth === drawnWidth) return;
-    drawnWidth = host.clientWidth;
+    const width = Math.max(host.clientWidth, leastWidth);
+    if (width === drawnWidth) return;
+    drawnWidth = width;
     view = draw(drawnWidth);
     view.svg.append(rule, dot);
     area.replaceChildren(view.svg);
@@ -148,7 +150,7 @@ function plotLiveMemory(host, steps) {
     place: (index) => [index + 1, bytes[index]],
     describe(index) {
       const [op, name] = steps[index];
-      const position = `node ${grouped(index + 1)} of ${grouped(steps.length)}`;
+      const position = `step ${grouped(index + 1)} of ${grouped(steps.length)}`;
       return `${bytesText(bytes[index])} at ${texts[op]} ${texts[name]}, ${position}`;
     },
   });
@@ -161,28 +163,35 @@ function plotCurve(host, { symbol, start, points }, limit) {
   // A limit far above the curve would flatten it.
   const showsLimit = hasTotal && limit <= 4 * highest;
 
+  // The line leaves out a gap much wider than the others, in which no size was found to run.
+  const gaps = points.map((point, index) => index && point.size - points[index - 1].size);
+  const usualGap = [...gaps].sort((a, b) => a - b)[gaps.length >> 1];
+  const isJoined = gaps.map((gap) => gap > 0 && gap <= 3 * usualGap);
+
   function draw(width) {
     const most = showsLimit ? Math.max(highest, limit) : highest;
     const view = frame(width, 220, points[0].size, points.at(-1).size, most);
     const { svg, x, y } = view;
     series.forEach((name, place) => {
       const corners = points.map((point) => [x(point.size), y(point[name])]);
+      const line = corners.map((corner, index) => `${isJoined[index] ? "L" : "M"}${corner}`);
       const group = shape("g", { class: `series ${name}-series` });
       group.append(
-        shape("polyline", { points: corners.join(" ") }),
+        shape("path", { d: line.join("") }),
         ...corners.map(([cx, cy]) => shape("circle", { cx, cy, r: 2.2 })),
       );
-      if (hasTotal) group.append(shape("text", { x: margin.left + 56 * place, y: 12 }, `● ${name}`));
+      if (hasTotal) group.append(shape("text", { x: 8 + 56 * place, y: 12 }, `● ${name}`));
       svg.append(group);
     });
     if (showsLimit) {
-      const at = y(limit);
-      svg.append(shape("line", { class: "limit", x1: margin.left, x2: view.right, y1: at, y2: at }));
+      const [y1, y2] = [y(limit), y(limit)];
+      svg.append(shape("line", { class: "limit", x1: margin.left, x2: view.right, y1, y2 }));
     }
     if (limit !== undefined) {
-      const remark = showsLimit ? "" : hasTotal ? ", far above" : "; total unknown";
+      const remark = hasTotal ? ", far above" : "; total unknown";
+      const words = `limit ${bytesText(limit)}`;
       const place = { class: "limit", x: view.right, y: 12, "text-anchor": "end" };
-      svg.append(shape("text", place, `${showsLimit ? "╌ " : ""}limit ${bytesText(limit)}${remark}`));
+      svg.append(shape("text", place, showsLimit ? `╌ ${words}` : words + remark));
     }
     return view;
   }
@@ -196,7 +205,8 @@ function plotCurve(host, { symbol, start, points }, limit) {
     describe(index) {
       const { size, followers, peak, total } = points[index];
       const sizes = `${symbol} = ${size}${followers && `, ${followers}`}`;
-      const fit = hasTotal ? `, total ${bytesText(total)}${total > limit ? ", over the limit" : ""}` : "";
+      const verdict = total > limit ? ", over the limit" : "";
+      const fit = hasTotal ? `, total ${bytesText(total)}${verdict}` : "";
       return `${sizes}: peak ${bytesText(peak)}${fit}`;
     },
   });
