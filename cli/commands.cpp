@@ -6,7 +6,6 @@
 
 #include "dimwise/model/header.hpp"
 #include "dimwise/model/rewrite.hpp"
-#include "onnx/output_file.hpp"
 #include "output.hpp"
 
 namespace dimwise::cli {
@@ -60,7 +59,7 @@ bool report(const std::string& model, const Arguments& arguments, const Console&
   std::ostringstream page;
   // A page is passed on, and the folders of whoever made it need not be.
   write_html(page, analysis, model == "-" ? "" : file_name(model));
-  onnx::write_file(arguments.output, page.view());
+  save_text(arguments.output, page.view());
   return show(analysis, Listing::signature, console);
 }
 
@@ -69,9 +68,8 @@ bool header(const std::string& model, const Arguments& arguments, const Console&
   const Analysis& analysis = kept(analyze(model, arguments.options));
   if (analysis.ok()) {
     const std::string& given = arguments.name_space;
-    onnx::write_file(
-        arguments.output,
-        contract_header(analysis, given.empty() ? namespace_for(arguments.output) : given));
+    save_text(arguments.output,
+              contract_header(analysis, given.empty() ? namespace_for(arguments.output) : given));
   }
   return show(analysis, Listing::signature, console);
 }
@@ -101,6 +99,10 @@ constexpr std::array table{
             Extra::bodies, "OUT.html"},
     Command{"header", "Write the signature as a C++ contract", header, Extra::name_space,
             "OUT.hpp"},
+    Command{"annotate", "Write the shapes into the model", rewrite<annotate>,
+            Extra::tolerate_errors, "OUT.onnx"},
+    Command{"fix", "Pin input sizes, and update every shape", rewrite<fix>, Extra::none,
+            "OUT.onnx"},
     Command{"fold", "Remove the nodes that only compute sizes", rewrite<fold>, Extra::none,
             "OUT.onnx"},
 };

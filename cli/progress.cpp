@@ -5,7 +5,7 @@
 #include <iostream>
 #include <utility>
 
-#include "analysis/cost/costing.hpp"
+#include "dimwise/model/render.hpp"
 
 namespace dimwise::cli {
 namespace {
@@ -21,7 +21,7 @@ void ProgressLine::show(const ScanProgress& progress) {
   if (std::exchange(percent_, percent) == percent) return;
   std::cout.flush();
   std::cerr << fmt::format("{}scanning weights: {}% of {}", clear_line, percent,
-                           analysis::bytes_text(progress.bytes_total));
+                           bytes_text(progress.bytes_total));
 }
 
 void ProgressLine::erase() {

@@ -67,10 +67,26 @@ Rows pinned_rows(const Sizes& pinned) {
   return text.empty() ? Rows{} : Rows{{text}};
 }
 
+std::string bracketed(const std::vector<std::string>& items) {
+  return "[" + render::listed(items, items.size()) + "]";
+}
+
+Rows assumption_rows(const RewriteSummary& summary) {
+  Rows rows;
+  if (!summary.assumptions.empty()) rows.push_back({render::bounds_text(summary.assumptions)});
+  for (const auto& [input, elements] : summary.values) {
+    rows.push_back({input + " holds " + bracketed(elements)});
+  }
+  for (const auto& [input, shape] : summary.input_shapes) {
+    std::vector<std::string> sizes;
+    for (const std::int64_t size : shape) sizes.push_back(std::to_string(size));
+    rows.push_back({input + " has the shape " + bracketed(sizes)});
+  }
+  return rows;
+}
+
 render::Groups summary_sections(const RewriteSummary& summary) {
   if (!summary.changed) return {{{"result", {{"nothing changed"}}}}};
-  Rows assumed;
-  if (!summary.assumptions.empty()) assumed.push_back({render::bounds_text(summary.assumptions)});
   return {{{"pinned", pinned_rows(summary.pinned)}, {"nodes", node_rows(summary)}},
           {{"removed", count_rows(summary.removed)}, {"added", count_rows(summary.added)}},
           {{"inlined", tally_rows({{summary.branches_inlined,
@@ -81,7 +97,7 @@ render::Groups summary_sections(const RewriteSummary& summary) {
                                  {summary.types_replaced, "replaced"},
                                  {summary.types_dropped, "dropped"}})}},
           {{"needs", render::condition_rows(summary.conditions)}},
-          {{"assumes", std::move(assumed)}}};
+          {{"assumes", assumption_rows(summary)}}};
 }
 
 void write_counts(JsonWriter& json, const std::vector<NodeCount>& counts) {
@@ -113,6 +129,14 @@ void write_summary(JsonWriter& json, const RewriteSummary& summary) {
   write_sizes(json.key("pinned"), summary.pinned);
   write_conditions(json.key("conditions"), summary.conditions);
   json.key("assumptions").texts(summary.assumptions);
+  json.key("input_values").object([&] {
+    for (const auto& [input, elements] : summary.values) json.key(input).texts(elements);
+  });
+  json.key("input_shapes").object([&] {
+    for (const auto& [input, shape] : summary.input_shapes) {
+      json.key(input).array(shape, [&](std::int64_t size) { json.number(size); });
+    }
+  });
 }
 
 }  // namespace

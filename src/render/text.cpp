@@ -5,7 +5,9 @@
 #include <ostream>
 #include <utility>
 
+#include "analysis/cost/costing.hpp"
 #include "dimwise/model/render.hpp"
+#include "onnx/output_file.hpp"
 #include "render/report.hpp"
 #include "render/sections.hpp"
 
@@ -98,6 +100,10 @@ Style style_of(Severity severity) {
 }
 
 }  // namespace
+
+void save_text(const std::string& path, std::string_view text) { onnx::write_file(path, text); }
+
+std::string bytes_text(std::int64_t bytes) { return analysis::bytes_text(bytes); }
 
 void write_text(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
   if (options.listing == Listing::all_values) return write_values(out, analysis, options.colour);

@@ -15,12 +15,10 @@ from playwright.sync_api import expect, sync_playwright
 from tests.cli.test_command_line import DECODER, MYSTERY, NESTED, NONZERO, ROOT, UNET, run
 from tests.onnx.model_files import parse
 
-TIED = """g (float[past] cache, float[seq] ids, float[total] mask) => (y) {
-    joined = Concat<axis=0>(cache, ids)
-    rows = Unsqueeze(joined, first)
-    masks = Unsqueeze(mask, first)
-    y = Concat<axis=0>(rows, masks)
-}""".replace("{", "<int64[1] first = {0}> {", 1)
+TIED = """g (float[1, past] cache, float[1, seq] ids, float[1, total] mask) => (y) {
+    joined = Concat<axis=1>(cache, ids)
+    y = Concat<axis=0>(joined, mask)
+}"""
 INVALID = "g (float[n, 3] x, float[4, 5] w) => (y) { [head] y = MatMul(x, w) }"
 HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&amp;\u202e"
 

@@ -53,6 +53,12 @@ void write_html(std::ostream& out, const Analysis& analysis, std::string_view mo
 /// notebook's. It has no script and no style sheet, and takes its colours from that page.
 void write_html_fragment(std::ostream& out, const Analysis& analysis);
 
+/// Replaces the file at once or not at all; "-" is standard output. Throws an Error
+/// ("unwritable-file").
+void save_text(const std::string& path, std::string_view text);
+
+/// "48.2 KiB"
+[[nodiscard]] std::string bytes_text(std::int64_t bytes);
 /// "float32 [batch, 3, height, width]"
 [[nodiscard]] std::string type_text(const ValueInfo& value);
 /// The text with control characters and bytes that are not UTF-8 written as escapes.
