@@ -7,11 +7,12 @@ at. Exits 1 on any fault.
 import argparse
 import gzip
 import json
+import math
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,20 @@ def checker_fault(model: bytes, is_full: bool) -> str | None:
     return None
 
 
+def has_stray_elements(graph: onnx.GraphProto, values: Json) -> bool:
+    """Whether a Concat leaves part of its output unwritten, as the kernel does for empty inputs."""
+
+    def count(names: Iterable[str]) -> int:
+        return sum(math.prod(values[name]["shape"]) for name in names)
+
+    return any(
+        node.op_type == "Concat"
+        and values.keys() >= {*node.input, *node.output}
+        and count(node.input) != count(node.output)
+        for node in graph.node
+    )
+
+
 @dataclass(frozen=True)
 class Sample:
     """A run of the original."""
@@ -96,7 +111,9 @@ class Trial:
             self._optimized = open_session(model, is_optimized=True)
         except RuntimeRefusalError:
             self._optimized = None
-        self._feeder = Feeder(onnx.load_from_string(model), self._report, {})
+        proto = onnx.load_from_string(model)
+        self._graph = proto.graph
+        self._feeder = Feeder(proto, self._report, {})
         self._recorded = [self._sample(run) for run in truth["runs"]]
         probes = [probe for probe in truth["probes"] if with_probes and probe["runs"]]
         self._samples = self._recorded + [self._sample(probe) for probe in probes]
@@ -112,10 +129,18 @@ class Trial:
             for name, x in feeds.items()
         }
         try:
+            plain = execute(self._plain, feeds)
+        except RuntimeRefusalError:
+            # Contents can put an index out of range.
+            feeds = {
+                name: x if x.dtype.kind == "f" else np.zeros_like(x) for name, x in feeds.items()
+            }
+            plain = execute(self._plain, feeds)
+        try:
             optimized = execute(self._optimized, feeds) if self._optimized else None
         except RuntimeRefusalError:
             optimized = None
-        return Sample(sizes, feeds, (execute(self._plain, feeds), optimized), run.get("values", {}))
+        return Sample(sizes, feeds, (plain, optimized), run.get("values", {}))
 
     def faults(self, command: str) -> Iterator[str]:
         if command != "fix":
@@ -160,6 +185,8 @@ class Trial:
 
     def _complaints(self, report: Report) -> Iterator[str]:
         known = {entry["code"] for entry in self._report.diagnostics}
+        # This shows more often at particular sizes.
+        known.add("differs-from-specification")
         for entry in report.diagnostics:
             if entry["severity"] != "note" and entry["code"] not in known:
                 yield f"check says: {entry['message']}"
@@ -195,7 +222,12 @@ class Trial:
             if expected is None:
                 continue
             self.counts["runs"] += 1
-            if not are_same(expected, execute(session, sample.feeds), is_exact=not is_optimized):
+            actual = execute(session, sample.feeds)
+            if has_stray_elements(self._graph, sample.values):
+                # The original's elements then come from whatever its buffers held before.
+                self.counts["of them by shape only"] += 1
+                expected, actual = ([np.zeros_like(x) for x in xs] for xs in (expected, actual))
+            if not are_same(expected, actual, is_exact=not is_optimized):
                 yield f"other outputs (optimized: {is_optimized}) at {sample.sizes}"
 
 
@@ -209,7 +241,7 @@ def main() -> int:
     arguments = parser.parse_args()
     ort.set_default_logger_severity(4)
 
-    totals: Counter[str] = Counter(models=0, rewrites=0, runs=0, faults=0)
+    totals: Counter[str] = Counter(faults=0, models=0, rewrites=0, runs=0)
     for path in sorted(x for folder in arguments.folders for x in folder.glob("*.onnx.gz")):
         name = path.name.removesuffix(".onnx.gz")
         if arguments.only and name not in arguments.only:

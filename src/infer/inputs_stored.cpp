@@ -96,7 +96,7 @@ void StoredBinder::parse_claims(const sym::NameLookup& lookup) {
     for (const StoredRecord::Claim& claim : stored_->record.claims) {
       stored_->conds.push_back(sym::parse_cond(claim.holds, lookup));
       if (stored_->conds.back().known()) continue;
-      throw Error("invalid-option", fmt::format("'{}' overflows or divides by zero", claim.holds));
+      throw Error("invalid-option", fmt::format("'{}' is undefined", claim.holds));
     }
   });
 }

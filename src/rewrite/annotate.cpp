@@ -8,6 +8,7 @@
 #include "analysis/describer.hpp"
 #include "dimwise/model/rewrite.hpp"
 #include "graph/tensor.hpp"
+#include "rewrite/loadable.hpp"
 #include "rewrite/plan.hpp"
 #include "rewrite/types.hpp"
 
@@ -40,7 +41,7 @@ bool types_hold_with(const SharedStudy& study, const Plan& plan,
 
 /// Shapes are derived for sizes from 1 up, but a model that ran with an empty input should still be
 /// allowed to. So each minimum is kept only if the types are not proved without it.
-void rely_on_minimums(const SharedStudy& study, Plan& plan) {
+void rely_on_minimums(const SharedStudy& study, Plan& plan, bool needs_all) {
   constexpr std::size_t most_tried_singly = 16;
   constexpr sym::Interval from_zero{0, sym::Interval::no_high};
   std::vector<infer::Options::DimRange> doubted;
@@ -50,11 +51,11 @@ void rely_on_minimums(const SharedStudy& study, Plan& plan) {
     if (!plan.summary.pinned.contains(symbol.name)) doubted.push_back({symbol.name, from_zero});
   }
   const bool are_many = doubted.size() > most_tried_singly;
-  if (are_many && types_hold_with(study, plan, doubted)) return;
+  if (are_many && !needs_all && types_hold_with(study, plan, doubted)) return;
   std::vector<infer::Options::DimRange> cleared;
   for (const infer::Options::DimRange& size : doubted) {
     cleared.push_back({size.name, sym::Interval::exactly(0)});
-    if (!are_many && types_hold_with(study, plan, cleared)) {
+    if (!are_many && !needs_all && types_hold_with(study, plan, cleared)) {
       cleared.back() = size;
     } else {
       cleared.pop_back();
@@ -69,9 +70,14 @@ void plan_types(const analysis::State& state, Plan& plan) {
     study = redo_with_calls(study, study->options());
   }
   plan.edits = stated_types(*study, plan.summary.pinned);
+  for (const graph::ValueId id : veiling_values(study->model())) plan.edits.types.erase(id);
   if (study->fails()) return;
-  rely_on_minimums(study, plan);
-  for (std::string& bound : analysis::Describer(*study).assumptions().exactness) {
+  const analysis::Describer describer(*study);
+  // An emptied branch no longer fails on the inputs that were ruled out to find it untaken.
+  const bool has_emptied = empty_impossible_branches(*study, plan);
+  if (has_emptied) plan.reliance.conditions = describer.conditions(study->conditions());
+  rely_on_minimums(study, plan, has_emptied);
+  for (std::string& bound : describer.assumptions().exactness) {
     plan.reliance.assumptions.push_back(std::move(bound));
   }
 }
@@ -130,6 +136,7 @@ void plan_fix(const analysis::State& state, Plan& plan) {
   plan.summary.pinned = single_sizes(state.study());
   plan_types(state, plan);
   state_given_shapes(state.study(), plan);
+  veil_departures(state.study(), plan);
   check_defaults(state.study(), plan);
 }
 

@@ -89,23 +89,31 @@ class Typist {
   /// A size that depends on contents has a name only where one name means one size: not for the
   /// items of a container, and not where ONNX Runtime's own inference would carry it to those.
   MaybeType derive(const infer::Value& value, bool names_contents) {
-    NewType type;
-    const infer::Value* held = &value;
-    for (; held->kind != TypeKind::tensor; held = held->extras->item.get()) {
-      if (held->kind == TypeKind::unknown || !held->extras || !held->extras->item) return {};
-      const bool is_map = held->kind == TypeKind::map;
-      if (is_map && held->dtype == DType::unknown) return {};
-      type.containers.push_back({held->kind, is_map ? held->dtype : DType::unknown});
-    }
-    if (held->dtype == DType::unknown) return {};
-    type.dtype = held->dtype;
-    if (!held->has_rank) return type;
-    names_contents &= type.containers.empty();
-    type.shape.emplace().reserve(held->shape.size());
-    for (const sym::Expr size : held->shape) {
+    if (value.kind == TypeKind::unknown) return {};
+    if (value.kind != TypeKind::tensor) return derive_container(value);
+    if (value.dtype == DType::unknown) return {};
+    NewType type{value.dtype};
+    if (!value.has_rank) return type;
+    type.shape.emplace().reserve(value.shape.size());
+    for (const sym::Expr size : value.shape) {
       const bool is_withheld = !names_contents && size.known() && sym::depends_on_contents(size);
       type.shape->push_back(is_withheld ? NewDim{} : dim_of(size));
     }
+    return type;
+  }
+
+  MaybeType derive_container(const infer::Value& value) {
+    const bool is_map = value.kind == TypeKind::map;
+    if (!value.extras || (is_map && value.dtype == DType::unknown)) return {};
+    const std::vector<infer::Value>& items = value.extras->items;
+    if (items.empty() && !value.extras->item) return {};
+    MaybeType type = derive(items.empty() ? *value.extras->item : items.front(), false);
+    for (const infer::Value& item : items) {
+      if (type) type = common_part(std::move(*type), derive(item, false));
+    }
+    if (!type) return {};
+    type->containers.insert(type->containers.begin(),
+                            {value.kind, is_map ? value.dtype : DType::unknown});
     return type;
   }
 
