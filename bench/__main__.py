@@ -33,13 +33,10 @@ def run(name: str, command: Arguments, is_alone: bool) -> Outcome:
     lines = [f"\n== {name}: {shlex.join(map(str, command))}\n"]
     if is_alone:
         print(lines[0], end="", flush=True)
-    # A pinned kernel would slow OpenBLAS, ours and the peers'.
-    pinned = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE") if is_alone else ()
-    env = {key: value for key, value in os.environ.items() if key not in pinned}
     with subprocess.Popen(
         command,
         cwd=ROOT,
-        env=env | {"PYTHONUNBUFFERED": "1"},
+        env=os.environ | {"PYTHONUNBUFFERED": "1"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -106,9 +106,17 @@ def random_graphs(batches: int) -> Benchmark:
     return Benchmark("fuzz.differential", lambda _: runs, is_timed=False)
 
 
-def compare_accuracy(data: Data) -> list[Arguments]:
+def on_deep_model(data: Data) -> list[Arguments]:
+    return [[*data.model("deep_32")]]
+
+
+def on_corpus(data: Data) -> list[Arguments]:
     folders = data.find("corpus/models") + data.find("corpus/cases")
-    return [[scorer, *folders] for scorer in data.find("tools/score.py")]
+    return [[*folders]] if folders else []
+
+
+def compare_accuracy(data: Data) -> list[Arguments]:
+    return [[scorer, *run] for scorer in data.find("tools/score.py") for run in on_corpus(data)]
 
 
 def listed(is_full: bool) -> dict[str, Benchmark]:
@@ -117,11 +125,21 @@ def listed(is_full: bool) -> dict[str, Benchmark]:
         "memory_use": Benchmark("bench.memory_use", memory_use),
         "guard": Benchmark("bench_guard", guard),
         "einops_speed": Benchmark("bench.einops_speed", einops_speed),
+        "python_analyze": Benchmark("bench.python_analyze", on_deep_model),
+        "python_calls": Benchmark("bench.python_calls", python=TORCH_PYTHON),
+        "fold_speed": Benchmark("bench.fold_speed", on_deep_model),
         "random_graphs": random_graphs(20 if is_full else 1),
+        "random_folds": Benchmark(
+            "fuzz.differential", lambda _: [["--fold", "--graphs=2500"]], is_timed=False
+        ),
+        "fold_counts": Benchmark(
+            "bench.fold_counts", lambda data: [[*data.find("corpus/models")]], is_timed=False
+        ),
         "fresh_models": Benchmark(
             "tools.fresh_models", lambda _: [[DOWNLOADS / "models"]], is_timed=False
         ),
         "compare_accuracy": Benchmark("tools.compare_accuracy", compare_accuracy, is_timed=False),
+        "score_rewrites": Benchmark("tools.score_rewrites", on_corpus, is_timed=False),
         "node_tests": Benchmark("tools.score_node_tests", is_timed=False),
         "sweeps": Benchmark("tools.sweep_axis", sweeps, is_timed=False),
         "peak_truth": Benchmark(
