@@ -54,8 +54,12 @@ def run_all(chosen: dict[str, Benchmark], runs: dict[str, list[Arguments]]) -> l
     jobs = [(name, one, one.command(each)) for name, one in chosen.items() for each in runs[name]]
     outcomes = [run(name, command, True) for name, one, command in jobs if one.is_timed]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        counts = [(name, command) for name, one, command in jobs if not one.is_timed]
-        return outcomes + list(pool.map(lambda job: run(*job, False), counts))
+        counts = [
+            pool.submit(run, name, command, False)
+            for name, one, command in jobs
+            if not one.is_timed
+        ]
+        return outcomes + [count.result() for count in counts]
 
 
 def summarise(names: list[str], outcomes: list[Outcome]) -> None:
