@@ -35,7 +35,8 @@ def with_onnx_shape_inference(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = onnx_ir.from_proto(model)
     with contextlib.suppress(Exception):
         infer_symbolic_shapes(graph, warn_on_missing=False)
-    return onnx_ir.to_proto(graph)
+    result: onnx.ModelProto = onnx_ir.to_proto(graph)
+    return result
 
 
 def silence() -> None:

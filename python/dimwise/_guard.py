@@ -9,7 +9,7 @@ from . import _model
 from ._arguments import dtype_name, encoded, entries, formulas, integer, items
 from ._errors import ArgumentError, ArgumentTypeError, ShapeError, UnknownNameError
 from ._origin import Origin
-from ._tensors import describe, is_tensor, with_memory
+from ._tensors import describe, describe_with_few_elements, is_tensor, with_memory
 
 Axis = SupportsIndex | str | tuple[str, SupportsIndex] | None
 TensorSpec = tuple[Any, Sequence[Axis]]
@@ -83,6 +83,7 @@ class Guard:
         ins, outs = ([_spec(n, s, n in may_lack) for n, s in group.items()] for group in groups)
         self._native = _model.guard_tensors(ins, outs, formulas(conditions, "conditions"))
         self._origin: Origin | None = None
+        self._describe_input = describe
         self._outputs = list(groups[1])
         names = (name for _, _, axes, _ in ins + outs for _, name, _ in axes if name)
         self._symbols = [name.decode(errors="surrogateescape") for name in dict.fromkeys(names)]
@@ -92,6 +93,10 @@ class Guard:
         guard = cls.__new__(cls)
         guard._native = _model.guard_model(analysis)
         guard._origin = origin
+        relies_on_values = origin.settings.values or any(
+            found.code == "stored-value" for found in analysis.diagnostics()
+        )
+        guard._describe_input = describe_with_few_elements if relies_on_values else describe
         guard._outputs = [value.name for value in analysis.outputs()]
         guard._symbols = [symbol.name for symbol in analysis.symbols()]
         return guard
@@ -100,10 +105,11 @@ class Guard:
         """Raises ShapeError unless the inputs fit, and with `finite`, hold no NaN or infinity.
 
         `feeds` is what ONNX Runtime's `run` takes. An array is anything with a `dtype` and a
-        `shape`, or an `OrtValue`. Only `finite` reads its elements.
+        `shape`, or an `OrtValue`. Its elements are read only for `finite`, and to hold a small
+        input to the `values` that the analysis or a rewrite relied on.
         """
         tensors = _present(feeds, "the feeds")
-        described = [describe(name, value) for name, value in tensors.items()]
+        described = [self._describe_input(name, value) for name, value in tensors.items()]
         has_rules = False
         if self._origin is not None:
             self._origin.require_usable()

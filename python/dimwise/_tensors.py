@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import math
 from typing import Any
 
 from ._arguments import dtype_name, encoded, integer, wrong_type
+from ._errors import ArgumentTypeError
 
 # A name, a dtype's name, a shape, and the memory if it is to be read.
 Tensor = tuple[bytes, bytes, Any, object]
@@ -21,6 +24,8 @@ _RUNTIME_NAMES = {
     "float8e8m0": "float8_e8m0fnu",
     "float4e2m1": "float4_e2m1fn",
 }
+
+_FEW_ELEMENTS = 64  # the most that an analysis follows
 
 _cached_dtype_name = functools.lru_cache(maxsize=64)(dtype_name)
 
@@ -74,6 +79,15 @@ def _memory(name: str, value: Any) -> object:
     except TypeError:
         raise wrong_type(f"to be checked for NaN, {name!r}", "an array", value) from None
     return view if view.c_contiguous else view.tobytes()
+
+
+def describe_with_few_elements(name: str, value: Any) -> Tensor:
+    """As `describe`, with the memory of a small tensor of numbers, if that can be had."""
+    label, dtype, shape, memory = describe(name, value)
+    if dtype not in (b"", b"object", b"string") and math.prod(shape) <= _FEW_ELEMENTS:
+        with contextlib.suppress(ArgumentTypeError):
+            memory = _memory(name, value)
+    return label, dtype, shape, memory
 
 
 def with_memory(name: str, value: Any) -> list[Tensor]:

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <exception>
+#include <new>
 #include <string_view>
 
 #include "dimwise/contract/shape_error.hpp"
@@ -53,6 +54,8 @@ inline void translate_errors() {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
       set_error(error);
+    } catch (const std::bad_alloc&) {
+      set_error(Error("out-of-memory", "out of memory"));
     }
   });
 }
