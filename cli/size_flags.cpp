@@ -1,4 +1,4 @@
-// The values of --dim, --input-shape and --value.
+// The values of --dim, --input-shape, --value and --max-memory.
 #include <fmt/core.h>
 
 #include <charconv>
@@ -7,6 +7,7 @@
 
 #include "arguments.hpp"
 #include "dimwise/core/error.hpp"
+#include "dimwise/model/units.hpp"
 
 namespace dimwise::cli {
 namespace {
@@ -105,6 +106,14 @@ void apply_size_flags(const SizeFlags& flags, AnalysisOptions& options) {
   for (const std::string& text : flags.values) {
     const Flag flag("--value", text, text.find('='), "use_cache=1");
     flag.store(options.values, items_of(flag.rest(), ","));
+  }
+}
+
+std::int64_t parse_byte_count(std::string_view flag, std::string_view text) {
+  try {
+    return dimwise::parse_byte_count(flag, text);
+  } catch (const Error& error) {
+    throw Error("usage", error.what());
   }
 }
 

@@ -20,7 +20,7 @@ HEADERS += ["dimwise/contract.hpp", "dimwise/einops.hpp", "dimwise/model.hpp"]
 
 def environment():
     folders = [str(BUILD), str(Path(sys.executable).parent), os.environ["PATH"]]
-    return {**os.environ, "PATH": os.pathsep.join(folders)}
+    return {**os.environ, "PATH": os.pathsep.join(folders), "PYTHONPATH": str(BUILD / "python")}
 
 
 def run(command, folder):
@@ -85,6 +85,7 @@ class Reader:
 @pytest.fixture(params=PAGES, ids=lambda page: page.name)
 def reader(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(BUILD / "python")
     return Reader(request.param, tmp_path)
 
 

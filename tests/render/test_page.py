@@ -6,12 +6,12 @@ import re
 import shutil
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper
 from playwright.sync_api import expect, sync_playwright
 
+import onnx
+from onnx import TensorProto, helper
 from tests.cli.test_command_line import DECODER, MYSTERY, NESTED, NONZERO, ROOT, UNET, run
 from tests.onnx.model_files import parse
 
