@@ -31,6 +31,7 @@ infer::Options inference_options(const AnalysisOptions& given) {
   for (const CustomRule& rule : given.rules) options.rules.push_back(adapt(rule));
   options.assumptions = given.assumptions;
   options.freeze_initializers = given.freeze_initializers;
+  options.use_stored_assumptions = given.use_stored_assumptions;
   options.keep_calls = given.list_bodies;
   return options;
 }

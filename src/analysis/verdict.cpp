@@ -9,6 +9,7 @@
 
 #include "analysis/listing.hpp"
 #include "analysis/question.hpp"
+#include "analysis/stored_claims.hpp"
 
 namespace dimwise::analysis {
 namespace {
@@ -132,6 +133,7 @@ class Judge {
 
   /// Restates the errors as sizes that break the model's conditions, if that is what they are.
   bool refuse(const Question& question) {
+    if (refuse_as_rewritten(question)) return true;
     const Study& general = question.study();
     const std::vector<Clause> broken = question.broken(general.conditions());
     if (broken.empty()) return false;
@@ -144,6 +146,18 @@ class Judge {
     Diagnostic& error = add({Severity::error, "size-refused", {}, {}, {}});
     error.message = breach_text(question, broken, "does not run: the model needs");
     add_culprit(error, tidier ? tidier.get() : &study_, general, broken.front());
+    return true;
+  }
+
+  /// Likewise for sizes that break what an earlier rewrite relied on.
+  bool refuse_as_rewritten(const Question& question) {
+    const std::vector<Clause> claims = stored_claims(question.study());
+    const std::vector<Clause> broken = claims.empty() ? claims : question.broken(claims);
+    if (broken.empty()) return false;
+    std::erase_if(verdict_.diagnostics, is_error);
+    Diagnostic& error = add({Severity::error, "size-refused", {}, {}, {}});
+    error.message = breach_text(question, broken, "is refused: the rewritten model needs");
+    error.detail = reason_for_claim(question.study(), broken.front());
     return true;
   }
 
@@ -233,6 +247,13 @@ class Judge {
   }
 
   void demand_proof() {
+    for (const auto& [claim, sizes] : open_claims(study_)) {
+      Diagnostic& error =
+          sizes ? add({Severity::error, "strict-size-fails", {}, {}, {}}) : add_unproved({});
+      if (sizes) error.message = sizes_text(study_, *sizes) + " is refused";
+      error.message += ": the rewritten model needs " + claim.text;
+      error.detail = reason_for_claim(study_, claim);
+    }
     for (const Clause& clause : study_.conditions()) {
       report_counterexample(clause, "strict-size-fails", "does not run: the model needs");
     }
