@@ -45,6 +45,11 @@ void add_common_flags(CLI::App& command, Arguments& arguments, SizeFlags& flags)
       ->each([&options](const std::string& text) {
         options.max_memory = parse_byte_count("--max-memory", text);
       });
+  command.add_option("--policy")
+      ->description("Fail unless the model provably meets this policy")
+      ->type_name("FILE.toml")
+      ->expected(1)
+      ->each([&arguments](const std::string& path) { arguments.policy = path; });
   command.add_flag("--json")->description("Print one JSON object");
 }
 

@@ -45,6 +45,7 @@ class Program {
       return arguments_.help.empty() ? announce("version", DIMWISE_VERSION, "dimwise ")
                                      : announce("help", arguments_.help, "");
     }
+    if (arguments_.policy) arguments_.options.policy = load_policy(*arguments_.policy);
     if (!json_ && is_terminal(STDERR_FILENO)) {
       arguments_.options.on_scan_progress = [this](const auto& done) { progress_.show(done); };
     }

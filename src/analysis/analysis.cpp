@@ -9,6 +9,7 @@
 #include "analysis/custom_rule.hpp"
 #include "analysis/describer.hpp"
 #include "analysis/explain.hpp"
+#include "analysis/policy/vet.hpp"
 #include "analysis/question.hpp"
 #include "analysis/state.hpp"
 #include "graph/from_builder.hpp"
@@ -58,6 +59,7 @@ State::State(graph::Model model, const AnalysisOptions& options)
                                            inference_options(options))),
       verdict_(judge(*study_, options.strict, [this] { return general(); })) {
   if (options.max_memory) hold_to_memory(study_, *options.max_memory, options.strict, verdict_);
+  if (options.policy) hold_to_policy(study_, options, verdict_);
 }
 
 Analysis State::analyze(graph::Model model, const AnalysisOptions& options) {

@@ -391,6 +391,8 @@ Policy load_policy(const std::string& path) {
     throw Error("unreadable-file", fmt::format("the policy '{}' cannot be read: {}", path,
                                                std::generic_category().message(errno)));
   }
+  // A failed copy must not pass for a policy that allows everything.
+  if (text.empty()) reject_line(path, 1, "the file is empty: to allow anything, write version = 1");
   return parse_policy(text, path);
 }
 

@@ -30,6 +30,8 @@ std::optional<std::int64_t> analysis::policy::parse_amount(std::string_view text
   for (const unsigned char c : text.substr(digits)) {
     if (c != ' ') unit += static_cast<char>(std::tolower(c));
   }
+  // Word processors and web pages put a no-break space before a unit.
+  if (unit.starts_with("\xC2\xA0")) unit.erase(0, 2);
   if (is_bytes && !unit.empty()) {
     // Tools disagree on whether "512M" is decimal.
     if (unit.back() != 'b') return std::nullopt;
