@@ -7,6 +7,7 @@
 #include <array>
 #include <utility>
 
+#include "analysis/guard_contents.hpp"
 #include "analysis/guard_plan.hpp"
 #include "analysis/state.hpp"
 #include "dimwise/core/checked.hpp"
@@ -83,6 +84,13 @@ class GuardCheck {
     Fault fault = match_by_name(given, TensorRole::input, true);
     if (!fault && !(meets_limits() && meets_claims())) fault = judge_sizes();
     if (!fault) bindings_.checked_by_ = owner;
+    return fault;
+  }
+
+  [[gnu::noinline]] Fault inputs_and_contents(std::span<const TensorRef> given) {
+    Fault fault = inputs(given);
+    if (!fault) fault = check_contents(*plan_, given, bindings_.sizes_);
+    if (fault) bindings_.checked_by_ = nullptr;
     return fault;
   }
 
@@ -439,6 +447,7 @@ Guard::Guard(const std::vector<TensorSpec>& inputs, const std::vector<TensorSpec
 std::optional<GuardError> Guard::check_inputs(std::span<const TensorRef> inputs,
                                               Bindings& bindings) const {
   GuardCheck check(*plan_, bindings);
+  if (!plan_->contents.empty()) return check.inputs_and_contents(inputs);
   if (check.passes_as_usual(inputs)) return std::nullopt;
   return check.inputs(inputs);
 }

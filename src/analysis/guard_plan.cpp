@@ -8,6 +8,7 @@
 #include "analysis/listing.hpp"
 #include "analysis/question.hpp"
 #include "symbolic/compile.hpp"
+#include "symbolic/real.hpp"
 #include "symbolic/text.hpp"
 
 namespace dimwise::analysis {
@@ -103,7 +104,24 @@ class StudyPlanner {
       tensor.is_optional = true;
       tensor.default_shape = study_.model().tensors[fallback].dims;
     }
+    if (role == TensorRole::input && value.constant == graph::none) add_contents(value);
     plan_.tensors.push_back(std::move(tensor));
+  }
+
+  void add_contents(const infer::Value& input) {
+    GuardPlan::Contents contents{count_of(plan_.tensors)};
+    const bool is_real = input.dtype == DType::float32 || input.dtype == DType::float64;
+    if (input.elements.empty() || (is_floating(input.dtype) && !is_real)) return;
+    for (const Expr element : input.elements) {
+      if (!is_real) {
+        contents.integers.push_back(formula(element, sym::to_string(element)));
+      } else if (const auto real = sym::real_value(element)) {
+        contents.reals.push_back(*real);
+      } else {
+        return;
+      }
+    }
+    plan_.contents.push_back(std::move(contents));
   }
 
   [[nodiscard]] ShapeProgram compile(std::span<const Expr> formulas) const {

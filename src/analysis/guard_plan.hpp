@@ -60,6 +60,13 @@ struct GuardPlan {
     std::string reason = {};
   };
 
+  /// The elements that an input was assumed to hold, in one of the two lists.
+  struct Contents {
+    std::uint32_t tensor = 0;
+    std::vector<Formula> integers = {};
+    std::vector<double> reals = {};  ///< of a float32 or a float64 input
+  };
+
   /// Plans for sizes outside the assumptions, by the sizes that were pinned.
   struct Particulars {
     std::mutex mutex;
@@ -84,6 +91,7 @@ struct GuardPlan {
   std::vector<Formula> conditions;
   /// The results of `exactness` and `conditions` together, for the run that passes them all.
   ShapeProgram all_claims;
+  std::vector<Contents> contents;
 
   /// If the model fails at the pinned sizes: how.
   std::optional<std::string> refusal;

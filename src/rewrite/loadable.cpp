@@ -285,24 +285,32 @@ bool empty_impossible_branches(const analysis::Study& study, Plan& plan) {
   return has_emptied;
 }
 
-void veil_departures(const analysis::Study& study, Plan& plan) {
+std::vector<NodeId> unveiled_departures(const analysis::Study& study) {
   constexpr int first_opset_with_compress = 9;
   const Model& model = study.model();
   const std::vector<NodeId>& departures = study.inference().departures;
   const std::set<NodeId> departs(departures.begin(), departures.end());
-  std::map<GraphId, std::map<NodeId, std::size_t>> departing;
+  std::vector<NodeId> nodes;
   for (NodeId id = 0; id < model.nodes.size(); ++id) {
-    const bool is_concat = joins_unequal_sizes(study, id);
-    if (!is_concat && !departs.contains(id)) continue;
+    if (!departs.contains(id) && !joins_unequal_sizes(study, id)) continue;
     const graph::Node& node = model.nodes[id];
     const graph::Operator& op = model.operators[node.op];
     const ValueId data = node.inputs.count == 0 ? none : model.inputs_of(node)[0];
-    if (!op.domain.empty() || op.opset < first_opset_with_compress || data == none ||
-        !veil_ending_in(model, data).empty() ||
-        std::ranges::none_of(study.inference().values[data].shape, &sym::Expr::is_constant)) {
-      continue;
+    if (op.domain.empty() && op.opset >= first_opset_with_compress && data != none &&
+        veil_ending_in(model, data).empty() &&
+        std::ranges::any_of(study.inference().values[data].shape, &sym::Expr::is_constant)) {
+      nodes.push_back(id);
     }
-    departing[node.graph][id] = is_concat ? node.inputs.count : 1;
+  }
+  return nodes;
+}
+
+void veil_departures(const analysis::Study& study, Plan& plan) {
+  const Model& model = study.model();
+  std::map<GraphId, std::map<NodeId, std::size_t>> departing;
+  for (const NodeId id : unveiled_departures(study)) {
+    const graph::Node& node = model.nodes[id];
+    departing[node.graph][id] = is_standard(model, id, "Concat") ? node.inputs.count : 1;
     note(study, plan, id, "input-veiled",
          "runs otherwise than onnx infers at these sizes, so nodes that change nothing were added "
          "to hide the shape of its input from that inference");

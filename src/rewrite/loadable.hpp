@@ -15,6 +15,9 @@ namespace dimwise::rewrite {
 /// whether there was one. Needs a session of the study.
 bool empty_impossible_branches(const analysis::Study& study, Plan& plan);
 
+/// The nodes that `veil_departures` would veil.
+std::vector<graph::NodeId> unveiled_departures(const analysis::Study& study);
+
 /// Where a kernel gives another size than onnx infers, passes the node's input through a Reshape
 /// that changes nothing, but whose result no inference by onnx can size.
 void veil_departures(const analysis::Study& study, Plan& plan);

@@ -59,18 +59,23 @@ class Outcome {
     diagnostics_.insert(diagnostics_.end(), plan.diagnostics.begin(), plan.diagnostics.end());
     if (std::ranges::any_of(plan.diagnostics, is_error)) return;
 
-    onnx::Edited edited = onnx::apply_edits(original_.bytes, study.model(), plan.edits);
-    plan.summary.changed = !edited.bytes.is(original_.bytes);
+    const auto apply = [&] {
+      return onnx::apply_edits(original_.bytes, study.model(), plan.edits);
+    };
+    // Whether types alone change a byte shows only in writing them.
+    std::optional<onnx::Edited> edited;
+    if (plan.edits.graphs.empty()) edited = apply();
+    plan.summary.changed = !edited || !edited->bytes.is(original_.bytes);
     if (plan.summary.changed) {
       freeze_defaults(study, plan.edits);
       if (!store_reliance(study, plan)) return;
-      if (!plan.edits.frozen_initializers.empty() || !plan.edits.metadata.empty()) {
-        edited = onnx::apply_edits(original_.bytes, study.model(), plan.edits);
+      if (!edited || !plan.edits.frozen_initializers.empty() || !plan.edits.metadata.empty()) {
+        edited = apply();
       }
     }
     summary_ = std::move(plan.summary);
-    count(study.model(), edited);
-    result_ = std::move(edited.bytes);
+    count(study.model(), *edited);
+    result_ = std::move(edited->bytes);
   }
 
   bool store_reliance(const analysis::Study& study, Plan& plan) {

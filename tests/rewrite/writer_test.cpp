@@ -192,5 +192,23 @@ TEST(Rewrite, TheGuardHoldsInputsToWhatIsStored) {
   EXPECT_TRUE(passes({5, 3, 16, 24}, false));
 }
 
+TEST(Rewrite, TheGuardHoldsInputsToStoredElements) {
+  const AnalysisOptions options{.values = {{"c", {"true"}}, {"x", {"0.1"}}}};
+  const Guard guard(analyze_bytes(annotate_bytes(branching(8), options).bytes()));
+  const auto passes = [&](const float* x, bool flag) {
+    const Dims one{1};
+    const std::vector<TensorRef> inputs{{"x", DType::float32, one, {}, x},
+                                        {"c", DType::boolean, one, {}, &flag}};
+    Bindings bindings;
+    return !guard.check_inputs(inputs, bindings);
+  };
+  const float right = 0.1F;
+  const float wrong = 0.2F;
+  EXPECT_TRUE(passes(&right, true));
+  EXPECT_TRUE(passes(nullptr, true));
+  EXPECT_FALSE(passes(&right, false));
+  EXPECT_FALSE(passes(&wrong, true));
+}
+
 }  // namespace
 }  // namespace dimwise
