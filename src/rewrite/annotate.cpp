@@ -140,9 +140,9 @@ void plan_fix(const analysis::State& state, Plan& plan) {
   check_defaults(state.study(), plan);
 }
 
-const AnalysisOptions& with_a_single_size(const AnalysisOptions& options) {
+void require_a_single_size(const AnalysisOptions& options) {
   const auto is_single = [](const auto& dim) { return dim.second.max == dim.second.min; };
-  if (!options.input_shapes.empty() || std::ranges::any_of(options.dims, is_single)) return options;
+  if (!options.input_shapes.empty() || std::ranges::any_of(options.dims, is_single)) return;
   throw Error("nothing-to-fix",
               "there is nothing to fix: give a size, as in --dim batch=1, or an --input-shape");
 }
@@ -163,13 +163,14 @@ Rewrite annotate_bytes(std::string bytes, const AnalysisOptions& options,
 
 Rewrite fix(const std::string& path, const AnalysisOptions& options,
             const RewriteOptions& /*how*/) {
-  return rewrite::rewrite_file(path, rewrite::with_a_single_size(options), rewrite::plan_fix);
+  rewrite::require_a_single_size(options);
+  return rewrite::rewrite_file(path, options, rewrite::plan_fix);
 }
 
 Rewrite fix_bytes(std::string bytes, const AnalysisOptions& options,
                   const RewriteOptions& /*how*/) {
-  return rewrite::rewrite_bytes(std::move(bytes), rewrite::with_a_single_size(options),
-                                rewrite::plan_fix);
+  rewrite::require_a_single_size(options);
+  return rewrite::rewrite_bytes(std::move(bytes), options, rewrite::plan_fix);
 }
 
 }  // namespace dimwise

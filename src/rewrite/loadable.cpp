@@ -74,6 +74,22 @@ bool is_forgotten(const Model& model, const infer::Inference& inference, GraphId
   });
 }
 
+/// Gives the node that is about to be added bodies of its own, which share the old ones' values.
+void adopt_bodies(Model& model, graph::Node& node) {
+  const std::uint32_t old =
+      std::exchange(node.attributes.first, graph::next_index(model.attributes));
+  for (std::uint32_t i = 0; i < node.attributes.count; ++i) {
+    graph::Attribute attribute = model.attributes[old + i];
+    if (attribute.kind == graph::AttributeKind::graph && !attribute.is_reference) {
+      graph::Graph body = model.graphs[static_cast<GraphId>(attribute.integer)];
+      body.owner = graph::next_index(model.nodes);
+      attribute.integer = graph::next_index(model.graphs);
+      model.graphs.push_back(std::move(body));
+    }
+    model.attributes.push_back(attribute);
+  }
+}
+
 /// The model, with a twin after each of these branches' Ifs that an input of its own decides.
 Model with_open_twins(Model model, const std::set<GraphId>& branches) {
   const graph::TypeId flag_type = graph::next_index(model.types);
@@ -84,6 +100,7 @@ Model with_open_twins(Model model, const std::set<GraphId>& branches) {
     model.values.push_back({.declared = flag_type, .is_input = true});
     model.graphs[graph::main_graph].inputs.push_back(flag);
     graph::Node twin = model.nodes[model.graphs[branch].owner];
+    adopt_bodies(model, twin);
     twin.inputs = {graph::next_index(model.edges), 1};
     model.edges.push_back(flag);
     twin.outputs.first = graph::next_index(model.edges);
@@ -183,14 +200,31 @@ std::vector<ValueId> veil_ending_in(const Model& model, ValueId value) {
   return {nothing, zero, shape, target, value};
 }
 
+const graph::Attribute* attribute_of(const Model& model, NodeId node, std::string_view name) {
+  const auto attributes = model.attributes_of(model.nodes[node]);
+  const auto found = std::ranges::find(attributes, name, &graph::Attribute::name);
+  return found == attributes.end() || found->is_reference ? nullptr : &*found;
+}
+
+/// Under SAME the kernel and the specification give size times stride, but onnx adds the padding.
+bool pads_output_under_same(const Model& model, NodeId id) {
+  if (!is_standard(model, id, "ConvTranspose")) return false;
+  const graph::Attribute* mode = attribute_of(model, id, "auto_pad");
+  const graph::Attribute* padding = attribute_of(model, id, "output_padding");
+  return mode != nullptr && mode->text.starts_with("SAME") && padding != nullptr &&
+         padding->kind == graph::AttributeKind::integers &&
+         attribute_of(model, id, "output_shape") == nullptr &&
+         std::ranges::any_of(Model::view(model.integers, padding->list),
+                             [](std::int64_t extra) { return extra != 0; });
+}
+
 /// The kernel of Concat passes over an empty input, whatever its other sizes. onnx does not.
 bool joins_unequal_sizes(const analysis::Study& study, NodeId id) {
   const Model& model = study.model();
   const graph::Node& node = model.nodes[id];
   if (!is_standard(model, id, "Concat")) return false;
-  const auto attributes = model.attributes_of(node);
-  const auto axis = std::ranges::find(attributes, "axis", &graph::Attribute::name);
-  if (axis == attributes.end()) return false;
+  const graph::Attribute* axis = attribute_of(model, id, "axis");
+  if (axis == nullptr) return false;
   std::map<int, std::int64_t> sizes;
   for (const ValueId input : model.inputs_of(node)) {
     if (input == none) return false;
@@ -292,7 +326,9 @@ std::vector<NodeId> unveiled_departures(const analysis::Study& study) {
   const std::set<NodeId> departs(departures.begin(), departures.end());
   std::vector<NodeId> nodes;
   for (NodeId id = 0; id < model.nodes.size(); ++id) {
-    if (!departs.contains(id) && !joins_unequal_sizes(study, id)) continue;
+    if (!departs.contains(id) && !joins_unequal_sizes(study, id) &&
+        !pads_output_under_same(model, id))
+      continue;
     const graph::Node& node = model.nodes[id];
     const graph::Operator& op = model.operators[node.op];
     const ValueId data = node.inputs.count == 0 ? none : model.inputs_of(node)[0];
