@@ -348,3 +348,15 @@ def test_weights_in_typed_fields_are_scanned(violations):
     weight = helper.make_tensor("w", TensorProto.FLOAT16, [3], [1, 2, np.inf])
     (found,) = violations(with_weights(relu(), weight), "scan_weights = true")
     assert "infinity at element 2" in found["message"]
+
+
+def test_a_limit_holds_on_every_pass_of_a_loop(violations):
+    made = model(
+        """y = Loop <body = b (int64 i, bool c, float[] a) => (bool d, float[] twice) {
+        d = Identity(c) twice = Concat <axis=0> (a, a) }> (n, , x)""",
+        "float[1] x",
+        "int64 n = {4}",
+    )
+    assert violations(made, "max_elements = 16") == []
+    found = violations(made, "max_elements = 15")
+    assert [(one["value"], one["unproved"]) for one in found] == [("twice", False), ("y", False)]

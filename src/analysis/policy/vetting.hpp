@@ -36,6 +36,7 @@ class Vetting {
   /// The violation's message continues the node's name, if there is a node.
   void add(infer::Place place, PolicyViolation violation);
   void add_whole(PolicyViolation violation);
+  [[nodiscard]] std::size_t count() const { return violations_.size(); }
 
   /// Functions multiply a model, so all work is counted. False once there has been too much.
   bool spend(std::int64_t steps);

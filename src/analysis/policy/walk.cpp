@@ -72,7 +72,7 @@ class Walk {
     for (std::uint32_t i = 0; i < inference_.calls.size(); ++i) {
       calls_[{inference_.calls[i].caller.node, inference_.calls[i].caller.call}] = i;
     }
-    for (const infer::Unrolling& one : inference_.unrollings) unrolled_.insert(one.loop.node);
+    for (const infer::Unrolling& one : inference_.unrollings) add_unrolling(one);
   }
 
   StoredWeights run() && {
@@ -92,6 +92,32 @@ class Walk {
   }
 
  private:
+  /// The passes of a loop cover every run only if inference came to that loop just once.
+  void add_unrolling(const infer::Unrolling& unrolling) {
+    unrolled_.insert(unrolling.loop.node);
+    const graph::Node& loop = model_.nodes[unrolling.loop.node];
+    const auto has_cases = [&](graph::ValueId id) {
+      const infer::Extras* const extras = id == none ? nullptr : inference_.values[id].extras.get();
+      return extras != nullptr && !extras->alternatives.empty();
+    };
+    if (loop.graph != graph::main_graph) return;
+    if (std::ranges::any_of(model_.inputs_of(loop), has_cases)) return;
+    for (const infer::Unrolling::Pass& pass : unrolling.passes) {
+      for (const auto& [id, value] : pass.values) in_passes_[id].push_back(&value);
+    }
+  }
+
+  /// Stops at the first pass that breaks a limit.
+  void check_passes(const std::vector<const infer::Value*>& values, const TensorSite& site,
+                    Slot& slot) {
+    const std::size_t before = vetting_.count();
+    slot.is_claimed |= std::ranges::any_of(values, &infer::Value::is_declared);
+    for (const infer::Value* value : values) {
+      if (vetting_.count() == before) limits_.check(site, slot.is_claimed ? unknown_ : *value);
+      if (!slot.is_claimed && value->dtype != DType::unknown) slot.operand.dtype = value->dtype;
+    }
+  }
+
   [[nodiscard]] const infer::Value& inferred(graph::ValueId id, const Scope& scope) const {
     if (scope.is_blind || !scope.may_run) return unknown_;
     if (scope.frame == nullptr) return inference_.values[id];
@@ -121,8 +147,13 @@ class Walk {
     operand.value = slot.is_claimed ? &unknown_ : &known;
     operand.is_present = true;
     if (operand.value->dtype != DType::unknown) operand.dtype = operand.value->dtype;
+    const auto passes = site.is_weight ? in_passes_.end() : in_passes_.find(id);
+    if (scope.may_run && passes != in_passes_.end()) {
+      check_passes(passes->second, site, slot);
+    } else if (scope.may_run || site.is_weight) {
+      limits_.check(site, *operand.value);
+    }
     if (slot.is_claimed) has_claims_ = true;
-    if (scope.may_run || site.is_weight) limits_.check(site, *operand.value);
 
     const auto& dtypes =
         site.is_weight && policy_.weight_dtypes ? policy_.weight_dtypes : policy_.dtypes;
@@ -406,6 +437,7 @@ class Walk {
   std::vector<bool> is_visited_;
   std::map<std::pair<graph::NodeId, std::uint32_t>, std::uint32_t> calls_;
   std::set<graph::NodeId> unrolled_;
+  std::unordered_map<graph::ValueId, std::vector<const infer::Value*>> in_passes_;
   std::vector<Suspect> suspects_;
   StoredWeights weights_;
   std::unordered_map<const void*, const graph::Tensor*> stored_;
