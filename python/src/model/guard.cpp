@@ -110,6 +110,12 @@ nb::object check_outputs(const Guard& guard, const nb::list& outputs, Bindings& 
   return fault_of(guard.check_outputs(Tensors(outputs).refs(), bindings, expected));
 }
 
+nb::object check_finite(const nb::list& given, bool are_inputs) {
+  const Tensors tensors(given);
+  const TensorRole role = are_inputs ? TensorRole::input : TensorRole::output;
+  return fault_of(without_gil([&] { return Guard::check_finite(tensors.refs(), role); }));
+}
+
 nb::object output_shape(const Guard& guard, const nb::bytes& name, const Bindings& bindings) {
   return to_python(guard.output_shape(view_of(name), bindings));
 }
@@ -129,6 +135,7 @@ void bind_guard(nb::module_& module) {
       .def("size", size);
   module.def("guard_model", guard_model);
   module.def("guard_tensors", guard_tensors);
+  module.def("check_finite", check_finite);
 }
 
 }  // namespace dimwise::python
