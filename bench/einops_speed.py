@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench.einops_peers import ROOT, build_candle, python_times
 from bench.einops_workload import Workload, read_workloads, with_odd_sizes, with_other_batch
+from bench.plan import TORCH_PYTHON
 
 PROGRAM = ROOT / "build/release/bench_einops"
 # A rearrangement shorter than this is mostly the cost of the call.
@@ -87,7 +88,8 @@ def main() -> int:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--numpy", default=sys.executable, help="a Python with NumPy and einops")
-    parser.add_argument("--torch", default=sys.executable, help="a Python with PyTorch and einops")
+    torch = str(TORCH_PYTHON) if TORCH_PYTHON.exists() else sys.executable
+    parser.add_argument("--torch", default=torch, help="a Python with PyTorch and einops")
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
     options = parser.parse_args()
 

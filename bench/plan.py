@@ -80,7 +80,7 @@ def guard(data: Data) -> list[Arguments]:
 
 
 def einops_speed(data: Data) -> list[Arguments]:
-    return [[*data.find("einops/workloads.tsv"), "--torch", TORCH_PYTHON]]
+    return [[*data.find("einops/workloads.tsv")]]
 
 
 def sweeps(data: Data) -> list[Arguments]:
