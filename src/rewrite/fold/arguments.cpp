@@ -142,6 +142,7 @@ bool is_idle(const Knowledge& knowledge, NodeId node) {
   const auto outputs = outputs_of(model, node);
   if (input == none || outputs.size() != 1 || outputs[0] == none) return false;
   if (!knowledge.operators().is_modelled(node) || knowledge.is_exempt(input)) return false;
+  if (knowledge.is_pinned(node)) return false;
   const infer::Value& before = knowledge.of(input);
   const infer::Value& after = knowledge.of(outputs[0]);
   const std::string_view op = standard_op(model, node);

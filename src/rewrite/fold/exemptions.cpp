@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
+
+#include "rewrite/loadable.hpp"
 
 namespace dimwise::rewrite::folding {
 namespace {
@@ -15,7 +18,7 @@ bool has_fixed_shape(const graph::Model& model, ValueId value) {
 
 bool may_stack_nothing(const graph::Model& model, const infer::Inference& inference, NodeId node) {
   const auto bodies = bodies_of(model, node);
-  if (standard_op(model, node) != "Loop" || bodies.size() != 1) return false;
+  if (bodies.size() != 1 || standard_op(model, node) != "Loop") return false;
   const auto outputs = outputs_of(model, node);
   const std::vector<ValueId>& made = model.graphs[bodies[0]].outputs;
   const std::size_t carried = std::max<std::size_t>(inputs_of(model, node).size(), 2) - 2;
@@ -25,6 +28,44 @@ bool may_stack_nothing(const graph::Model& model, const infer::Inference& infere
     if (stack.empty() || !sym::proves(stack[0] >= 1)) return true;
   }
   return false;
+}
+
+/// These nodes, and all that depend on them.
+std::vector<NodeId> with_dependents(const graph::Model& model, const std::vector<NodeId>& nodes) {
+  if (nodes.empty()) return {};
+  std::vector<std::vector<NodeId>> dependents(model.nodes.size());
+  for (const GraphId id : graphs_in_use(model)) {
+    const graph::Graph& graph = model.graphs[id];
+    for (const NodeId node : graph.nodes) {
+      if (graph.owner != none) dependents[node].push_back(graph.owner);
+      for (const ValueId input : inputs_of(model, node)) {
+        const NodeId producer = input == none ? none : model.values[input].producer;
+        if (producer != none) dependents[producer].push_back(node);
+      }
+    }
+  }
+  std::vector<NodeId> found = nodes;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    for (const NodeId next : std::exchange(dependents[found[i]], {})) found.push_back(next);
+  }
+  return found;
+}
+
+/// The nodes whose kernel departs from onnx's inference, which may know the size in question.
+std::vector<NodeId> visible_departures(const analysis::Study& study) {
+  const graph::Model& model = study.model();
+  std::vector<NodeId> nodes = unveiled_departures(study);
+  std::erase_if(nodes, [&](NodeId node) {
+    const ValueId output = outputs_of(model, node).empty() ? none : outputs_of(model, node)[0];
+    if (output == none || standard_op(model, node) == "Concat") return output == none;
+    const infer::Shape& before = study.inference().values[inputs_of(model, node)[0]].shape;
+    const infer::Shape& after = study.inference().values[output].shape;
+    const auto is_unseen = [](sym::Expr from, sym::Expr to) {
+      return !to.is_constant() || to.is(from);
+    };
+    return !after.constants() && std::ranges::equal(before, after, is_unseen);
+  });
+  return nodes;
 }
 
 }  // namespace
@@ -53,15 +94,20 @@ std::vector<bool> hidden_values(const graph::Model& model) {
   return is_hidden;
 }
 
-std::vector<bool> values_before_empty_stacks(const graph::Model& model,
-                                             const infer::Inference& inference) {
-  std::vector<NodeId> pending;
-  for (const GraphId graph : graphs_in_use(model)) {
-    for (const NodeId node : model.graphs[graph].nodes) {
-      if (may_stack_nothing(model, inference, node)) pending.push_back(node);
+std::vector<bool> values_fixed_by_loading(const analysis::Study& study) {
+  const graph::Model& model = study.model();
+  std::vector<bool> is_marked(model.values.size());
+  std::vector<NodeId> pending = with_dependents(model, visible_departures(study));
+  for (const NodeId node : pending) {
+    for (const ValueId output : outputs_of(model, node)) {
+      if (output != none) is_marked[output] = true;
     }
   }
-  std::vector<bool> is_marked(model.values.size());
+  for (const GraphId graph : graphs_in_use(model)) {
+    for (const NodeId node : model.graphs[graph].nodes) {
+      if (may_stack_nothing(model, study.inference(), node)) pending.push_back(node);
+    }
+  }
   std::vector<bool> is_visited(model.nodes.size());
   const auto mark = [&](ValueId id) {
     if (id == none) return;
@@ -79,6 +125,7 @@ std::vector<bool> values_before_empty_stacks(const graph::Model& model,
       std::ranges::for_each(model.graphs[body].outputs, mark);
     }
   }
+  for (const ValueId part : veiling_values(model)) is_marked[part] = true;
   return is_marked;
 }
 

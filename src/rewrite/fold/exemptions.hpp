@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "infer/inference.hpp"
+#include "analysis/study.hpp"
 #include "rewrite/fold/draft.hpp"
 
 namespace dimwise::rewrite::folding {
@@ -11,10 +11,11 @@ namespace dimwise::rewrite::folding {
 /// By ValueId: a body has an input or an initializer of the same name, and so cannot read it.
 std::vector<bool> hidden_values(const graph::Model& model);
 
-/// By ValueId: a Loop that may make no pass depends on it. What such a loop stacks then has the
-/// sizes that ONNX Runtime inferred on loading, and 0 for the others; and any change to the nodes
-/// before it may change what that inference finds.
-std::vector<bool> values_before_empty_stacks(const graph::Model& model,
-                                             const infer::Inference& inference);
+/// By ValueId: those that must be computed just as they are, because it matters what ONNX Runtime
+/// infers of them on loading.
+/// - A Loop that makes no pass stacks the sizes that were inferred, and 0 for the others.
+/// - Where a kernel gives another size than was inferred, the true size as a constant would clash.
+/// Needs a session of the study.
+std::vector<bool> values_fixed_by_loading(const analysis::Study& study);
 
 }  // namespace dimwise::rewrite::folding

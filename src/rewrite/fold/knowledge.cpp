@@ -70,6 +70,15 @@ bool is_negative_zero(Expr bits, DType dtype) {
          bits.value() == static_cast<std::int64_t>(std::uint64_t{1} << (dtype_bits(dtype) - 1));
 }
 
+bool fits_float64(const Table& table) {
+  constexpr std::int64_t exact_limit = std::int64_t{1} << 53;
+  return is_floating(table.dtype) || std::ranges::all_of(table.elements, [&](Expr element) {
+           const std::int64_t number = element.value().value_or(0);
+           return number <= exact_limit &&
+                  number >= (table.dtype == DType::uint64 ? 0 : -exact_limit);
+         });
+}
+
 /// The normal form does not see that `n//2 + (n + 1)//2 - n` is 0, but the prover does.
 Expr constant_if_possible(Expr formula) {
   const sym::Node node = sym::node_of(formula);
@@ -97,13 +106,13 @@ Knowledge::Knowledge(const analysis::Study& study)
       model_(study.model()),
       inference_(study.inference()),
       operators_(model_),
-      table_ids_(model_.values.size(), none) {
+      table_ids_(model_.values.size(), none),
+      is_pinned_(model_.nodes.size()) {
   analysis::learn_all(study.conditions());
   if (!model_.functions.empty()) join_calls();
-  if (model_.graphs.size() > 1) {
-    is_hidden_ = hidden_values(model_);
-    is_fixed_ = values_before_empty_stacks(model_, inference_);
-  }
+  is_exempt_ =
+      model_.graphs.size() > 1 ? hidden_values(model_) : std::vector<bool>(table_ids_.size());
+  is_fixed_ = values_fixed_by_loading(study);
   for (const GraphId id : graphs_in_use(model_)) {
     const graph::Graph& graph = model_.graphs[id];
     for (const ValueId input : graph.inputs) table_ids_[input] = tabulate(input);
@@ -111,8 +120,16 @@ Knowledge::Knowledge(const analysis::Study& study)
     for (const NodeId node : graph.nodes) {
       for (const ValueId output : outputs_of(model_, node)) {
         if (output != none) table_ids_[output] = tabulate(output);
+        has_halves_ |= is_half(output);
       }
     }
+  }
+  const auto is_old = [](const graph::Operator& op) {
+    return op.domain.empty() && op.opset < opset_with_integer_constants;
+  };
+  if (std::ranges::none_of(model_.operators, is_old)) return;
+  for (TableId& id : table_ids_) {
+    if (id != none && !fits_float64(tables_[id])) id = none;
   }
 }
 
@@ -127,9 +144,22 @@ void Knowledge::join_calls() {
   }
 }
 
+bool Knowledge::pin(NodeId node) {
+  if (node >= is_pinned_.size() || is_pinned_[node]) return false;
+  is_pinned_[node] = true;
+  for (const ValueId output : outputs_of(model_, node)) {
+    if (output != none) is_exempt_[output] = true;
+  }
+  return true;
+}
+
 const infer::Value& Knowledge::of(ValueId value) const {
+  return inferred(is_fixed(value) ? none : value);
+}
+
+const infer::Value& Knowledge::inferred(ValueId value) const {
   static const infer::Value nothing;
-  if (value >= inference_.values.size() || is_fixed(value)) return nothing;
+  if (value >= inference_.values.size()) return nothing;
   if (in_functions_.empty()) return inference_.values[value];
   const auto joined = in_functions_.find(value);
   return joined == in_functions_.end() ? inference_.values[value] : joined->second;

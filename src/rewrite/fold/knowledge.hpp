@@ -34,10 +34,23 @@ class Knowledge {
   [[nodiscard]] const Table* constant_of(ValueId value) const;
   /// It must neither stand in for another value nor get a new producer: see exemptions.hpp.
   [[nodiscard]] bool is_exempt(ValueId value) const {
-    return (value < is_hidden_.size() && is_hidden_[value]) || is_fixed(value);
+    return (value < is_exempt_.size() && is_exempt_[value]) || is_fixed(value);
+  }
+
+  [[nodiscard]] bool is_half(ValueId value) const {
+    const infer::Value& known = inferred(value);
+    return known.dtype == DType::float16 && known.kind == graph::TypeKind::tensor;
+  }
+  /// Whether any node yields a float16 tensor.
+  [[nodiscard]] bool has_halves() const { return has_halves_; }
+  /// The node must stay, even if it is idle or nothing reads it. False if that was known.
+  bool pin(NodeId node);
+  [[nodiscard]] bool is_pinned(NodeId node) const {
+    return node < is_pinned_.size() && is_pinned_[node];
   }
 
  private:
+  [[nodiscard]] const infer::Value& inferred(ValueId value) const;
   [[nodiscard]] bool is_fixed(ValueId value) const {
     return value < is_fixed_.size() && is_fixed_[value];
   }
@@ -54,9 +67,11 @@ class Knowledge {
   Tables tables_;
   std::unordered_map<ValueId, infer::Value> in_functions_;
   std::vector<TableId> table_ids_;
-  std::vector<bool> is_hidden_;
+  std::vector<bool> is_pinned_;
+  std::vector<bool> is_exempt_;
   /// Nothing counts as known of these.
   std::vector<bool> is_fixed_;
+  bool has_halves_ = false;
 };
 
 /// The one form of a formula under the facts, so that equal ones seldom differ.

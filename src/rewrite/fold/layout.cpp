@@ -120,6 +120,16 @@ ValueId Layout::add(GraphId graph, std::string_view op, const Inputs& inputs,
 
 void Layout::add_constant_node(ValueId value, TableId table) {
   const Table& contents = knowledge_.tables()[table];
+  if (opset_ < opset_with_integer_constants && !is_floating(contents.dtype)) {
+    Elements bits;
+    for (const Expr element : contents.elements) {
+      bits.push_back(std::bit_cast<std::int64_t>(static_cast<double>(*element.value())));
+    }
+    const ValueId reals = draft_.add_value(model_.values[value].graph);
+    add_constant_node(reals, knowledge_.tables().intern(DType::float64, contents.dims, bits));
+    const graph::Attribute to = integer_attribute("to", static_cast<int>(contents.dtype));
+    return append(draft_.add_node("Cast", opset_, {&reals, 1}, value, {&to, 1}));
+  }
   const graph::Attribute attribute{
       .name = "value",
       .kind = AttributeKind::tensor,

@@ -37,6 +37,7 @@ std::optional<Dims> positions_in(const Elements& held, const Elements& wanted) {
 
 int Prices::of(const graph::Model& model, std::string_view op, ValueId first_input) const {
   if (op == "Constant") return 0;
+  if (op == "Identity") return 1;
   if ((op != "Shape" && op != "Size") || first_input == none) return node;
   const graph::Value& read = model.values[first_input];
   return read.is_input && model.graphs[read.graph].owner == none ? node : late_shape;

@@ -1,11 +1,13 @@
 #include "rewrite/fold/rounds.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 #include <utility>
 
 #include "analysis/describer.hpp"
 #include "rewrite/fold/pass.hpp"
+#include "rewrite/fold/rounding.hpp"
 #include "rewrite/fold/structure.hpp"
 #include "symbolic/text.hpp"
 
@@ -50,16 +52,42 @@ std::vector<Condition> lost_among(std::vector<Condition> conditions, const Study
     sizes[study.symbol(input.id).name] = study.symbol(input.id).expr;
   }
   std::erase_if(conditions, [&](const Condition& condition) {
-    const sym::Cond holds = sym::parse_cond(
-        condition.holds, [&](std::string_view name) { return sizes.at(std::string(name)); });
-    const auto is_same = [&](const analysis::Clause& clause) {
+    return std::ranges::any_of(study.conditions(), [&](const analysis::Clause& clause) {
       return analysis::text_of(clause) == condition.holds;
-    };
-    const sym::FactScope scope;
-    return std::ranges::any_of(study.conditions(), is_same) ||
-           (analysis::learn_all(study.conditions()) && sym::proves(holds));
+    });
   });
-  return conditions;
+  // All are parsed before any is learnt, so that none is rewritten by another.
+  std::vector<sym::Cond> claims;
+  for (const Condition& condition : conditions) {
+    claims.push_back(sym::parse_cond(
+        condition.holds, [&](std::string_view name) { return sizes.at(std::string(name)); }));
+  }
+  const sym::FactScope scope;
+  if (!analysis::learn_all(study.conditions())) return conditions;
+  std::vector<Condition> lost;
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (sym::simplify(claims[i]).is_true()) continue;
+    sym::learn(claims[i]);
+    lost.push_back(std::move(conditions[i]));
+  }
+  return lost;
+}
+
+using Move = std::function<void(Draft&)>;
+
+/// Makes the move, and again with more nodes pinned for as long as it would change a rounding.
+std::optional<Draft> after_move(const Draft& draft, Knowledge& knowledge, const Move& move) {
+  constexpr int most_tries = 8;
+  for (int tries = 0; tries < most_tries; ++tries) {
+    Draft next = draft.clone();
+    move(next);
+    sweep(next, knowledge);
+    const std::vector<NodeId> rounding = nodes_that_round(knowledge, next.model());
+    if (rounding.empty()) return next;
+    if (std::ranges::count_if(rounding, [&](NodeId node) { return knowledge.pin(node); }) == 0)
+      break;
+  }
+  return std::nullopt;
 }
 
 /// A draft with its analysis, and with what it has come to rely on.
@@ -99,23 +127,20 @@ class Attempt {
     const Reliance relied_on = premises();
     Knowledge knowledge(*study);
     Weight weight;
-    const auto tried = [&](Draft next, bool may_grow) {
-      sweep(next, knowledge);
-      weight = weigh(next.model());
+    const auto tried = [&](const Move& move, bool may_grow) {
+      std::optional<Draft> next = after_move(folded_.draft, knowledge, move);
+      if (!next) return false;
+      weight = weigh(next->model());
       if (weight >= weight_ || (!may_grow && weight.computations > weight_.computations))
         return false;
-      drop_claims(next.model());
-      return adopt(std::move(next), weight, relied_on);
+      drop_claims(next->model());
+      return adopt(std::move(*next), weight, relied_on);
     };
     const auto passed = [&](std::optional<Prices> prices) {
-      Draft next = folded_.draft.clone();
-      run_pass(next, knowledge, prices);
-      return tried(std::move(next), false);
+      return tried([&](Draft& next) { run_pass(next, knowledge, prices); }, false);
     };
-    if (weight_.branches != 0) {
-      Draft next = folded_.draft.clone();
-      if (inline_decided_branches(next, knowledge) && tried(std::move(next), true)) return true;
-    }
+    const auto inline_branches = [&](Draft& next) { inline_decided_branches(next, knowledge); };
+    if (weight_.branches != 0 && tried(inline_branches, true)) return true;
     if (passed(std::nullopt) || passed(Prices{})) return true;
     // Keeping to the shapes of the inputs is not worth a larger graph.
     return weight.computations > weight_.computations && passed(Prices{Prices::node + 1});

@@ -16,9 +16,8 @@ class Inliner {
   Inliner(Draft& draft, const Knowledge& knowledge)
       : draft_(draft), model_(draft.model()), knowledge_(knowledge) {}
 
-  bool run() {
+  void run() {
     for (const GraphId root : root_graphs(model_)) visit(root);
-    return has_inlined_;
   }
 
  private:
@@ -49,7 +48,7 @@ class Inliner {
   }
 
   [[nodiscard]] GraphId taken_branch(NodeId node, GraphId graph) const {
-    if (standard_op(model_, node) != "If") return none;
+    if (standard_op(model_, node) != "If" || knowledge_.is_pinned(node)) return none;
     const Table* const condition = knowledge_.constant_of(input_of(model_, node, 0));
     if (condition == nullptr || condition->elements.size() != 1) return none;
     const graph::Attribute* const taken =
@@ -85,13 +84,11 @@ class Inliner {
       order.push_back(draft_.add_node("Identity", opset, {&results[i], 1}, output));
     }
     draft_.note_removal(node, Removal::decided);
-    has_inlined_ = true;
   }
 
   Draft& draft_;
   graph::Model& model_;
   const Knowledge& knowledge_;
-  bool has_inlined_ = false;
 };
 
 class Sweeper {
@@ -124,7 +121,7 @@ class Sweeper {
     std::vector<NodeId>& nodes = model_.graphs[graph].nodes;
     const auto is_read = [this](ValueId value) { return value != none && is_read_[value]; };
     for (NodeId& node : nodes | std::views::reverse) {
-      if (std::ranges::none_of(outputs_of(model_, node), is_read) &&
+      if (std::ranges::none_of(outputs_of(model_, node), is_read) && !knowledge_.is_pinned(node) &&
           !operators_.may_have_effects(node)) {
         node = none;
         continue;
@@ -190,8 +187,8 @@ Basis find_bases(const graph::Model& model, GraphId graph, std::vector<Basis>& b
 
 }  // namespace
 
-bool inline_decided_branches(Draft& draft, const Knowledge& knowledge) {
-  return Inliner(draft, knowledge).run();
+void inline_decided_branches(Draft& draft, const Knowledge& knowledge) {
+  Inliner(draft, knowledge).run();
 }
 
 void sweep(Draft& draft, const Knowledge& knowledge) { Sweeper(draft, knowledge).run(); }

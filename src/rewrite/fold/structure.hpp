@@ -8,8 +8,8 @@
 
 namespace dimwise::rewrite::folding {
 
-/// Puts the branch in the place of each If whose condition is constant. False if there is none.
-bool inline_decided_branches(Draft& draft, const Knowledge& knowledge);
+/// Puts the branch in the place of each If whose condition is constant.
+void inline_decided_branches(Draft& draft, const Knowledge& knowledge);
 
 /// Removes nodes that nothing reads, and each Identity whose input could itself be the output of
 /// the graph.
