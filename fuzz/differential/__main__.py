@@ -24,6 +24,9 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="write shrunk models here")
     parser.add_argument("--show", action="store_true", help="print each graph as it is generated")
     parser.add_argument("--list", action="store_true", help="end with figures for each generator")
+    parser.add_argument(
+        "--fold", action="store_true", help="check only folding, on graphs like those of exporters"
+    )
     dry = "--dry-run"
     parser.add_argument(dry, action="store_true", help="only run the graphs; needs no dimwise")
     if dry not in sys.argv:
@@ -41,10 +44,11 @@ def main() -> int:
     only = tuple(args.only)
     start = time.monotonic()
     with Sandbox() as sandbox:
-        campaign = Campaign(None if args.dry_run else args.dimwise, sandbox, only, args.examples)
+        dimwise = None if args.dry_run else args.dimwise
+        campaign = Campaign(dimwise, sandbox, only, args.examples, args.fold)
         for seed in range(args.seed, args.seed + args.graphs):
             if args.show:
-                print(as_text(sandbox.call(generate, seed, only).model))
+                print(as_text(sandbox.call(generate, seed, only, args.fold).model))
             for failure in campaign.fuzz(seed):
                 print(failure, flush=True)
                 if args.save:

@@ -160,10 +160,19 @@ class Builder:
                 empty = isinstance(setting, list) and not setting
                 kind = onnx.AttributeProto.INTS if empty else None
                 node.attribute.append(helper.make_attribute(key, setting, attr_type=kind))
+        return self._add(node)
+
+    def repeat(self, node: onnx.NodeProto) -> list[Value]:
+        """Adds this copy of a node, under new names."""
+        node.output[:] = [name and self.fresh_name("v") for name in node.output]
+        node.name = f"{node.op_type}_{runtime.produced([node])[0]}"
+        return self._add(node)
+
+    def _add(self, node: onnx.NodeProto) -> list[Value]:
         results = self._evaluate(node)
         passed_on = any(self.named(name).from_contents for name in reads(node))
         for value in results:
-            value.from_contents = passed_on and op_type not in ("Shape", "Size")
+            value.from_contents = passed_on and node.op_type not in ("Shape", "Size")
         self.scopes[-1].nodes.append(node)
         return [self._register(value, self.scopes[-1]) for value in results]
 

@@ -34,7 +34,7 @@ class Failure:
         sizes = f" at {dict(finding.run.sizes)}" if finding.run else ""
         return (
             f"== seed {self.seed}: {finding.signature}{sizes}\n"
-            f"dimwise shapes MODEL {' '.join(finding.flags)}\n"
+            f"dimwise {finding.command} MODEL {' '.join(finding.flags)}\n"
             f"{finding.disagreement.detail.strip()}\n{as_text(self.case.model)}\n"
         )
 
@@ -46,6 +46,7 @@ class Campaign:
     only: tuple[str, ...] = ()
     # How many failures of each signature are shrunk and shown.
     examples: int = 1
+    only_folding: bool = False
 
     counts: Counter[str] = field(default_factory=Counter)
     exclusions: Counter[str] = field(default_factory=Counter)
@@ -58,7 +59,7 @@ class Campaign:
         """Yields the seed's failure, if it has one of a kind not yet shown."""
         self.counts["graphs"] += 1
         try:
-            case = self.sandbox.call(generate, seed, self.only)
+            case = self.sandbox.call(generate, seed, self.only, self.only_folding)
         except WorkerLostError as error:
             self.exclusions[f"graphs during whose making {error}"] += 1
             return
@@ -70,7 +71,7 @@ class Campaign:
         if not case.model.graph.node:
             self.exclusions["graphs of which ONNX Runtime ran no node"] += 1
             return
-        outcome = compare(case, self.dimwise, self.sandbox)
+        outcome = compare(case, self.dimwise, self.sandbox, self.only_folding)
         self.counts.update(outcome.counts)
         self.exclusions.update(outcome.exclusions)
         self.operators.update(outcome.operators)
@@ -83,7 +84,8 @@ class Campaign:
 
     def summary(self) -> str:
         lines = [f"{count:9,} {what}" for what, count in self.counts.items()]
-        lines.append(f"{len(self.operators):9,} operators in graphs that ran")
+        if self.operators:
+            lines.append(f"{len(self.operators):9,} operators in graphs that ran")
         lines += (f"{count:9,} left out: {what}" for what, count in (+self.exclusions).items())
         failures = sorted(self.failed_seeds.items(), key=lambda entry: -len(entry[1]))
         lines.append(f"{sum(len(seeds) for _, seeds in failures):9,} graphs with a disagreement")
@@ -102,4 +104,4 @@ class Campaign:
         return "\n".join(lines)
 
     def _examine(self, case: Case) -> list[Finding]:
-        return compare(case, self.dimwise, self.sandbox).findings
+        return compare(case, self.dimwise, self.sandbox, self.only_folding).findings

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 import onnx
-from fuzz.differential import graphs, mutate, registry
+from fuzz.differential import graphs, idioms, mutate, registry
 from fuzz.differential.draw import Draw
 from fuzz.differential.registry import Generator
 from fuzz.differential.value import Value
@@ -144,8 +144,11 @@ def _trials(g: Draw, loosened: int | str | None) -> list[Trial]:
     ]
 
 
-def generate(seed: int, only: tuple[str, ...] = ()) -> Case:
-    """The case for a seed, from the generators of the operators or families in `only`."""
+def generate(seed: int, only: tuple[str, ...] = (), for_folding: bool = False) -> Case:
+    """The case for a seed, from the generators of the operators or families in `only`.
+
+    One for folding is longer, and half of its steps are exporters' idioms.
+    """
     rng = random.Random(seed)
     selected = registry.select(only)
     first = _draw(rng, selected)
@@ -162,12 +165,14 @@ def generate(seed: int, only: tuple[str, ...] = ()) -> Case:
 
     def grow(count: int) -> None:
         for _ in range(count):
+            for _ in range(rng.randint(0, 2) if for_folding else 0):
+                g.attempt(partial(idioms.pick(g), g))
             any(take(_draw(rng, usable)) for _ in range(_ATTEMPTS_PER_STEP))
 
     g.grow = grow
     grow(rng.randint(0, 2))
     any(take(first) for _ in range(_ATTEMPTS_PER_STEP))
-    grow(rng.randint(0, 2))
+    grow(rng.randint(0, 2) + for_folding)
     _reveal_some(g)
 
     read = _read_names(g)

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import onnx
 from fuzz.differential import graphs
 from fuzz.differential.case import Case, Trial
+from fuzz.differential.folding import check_fold, flags_for
 from fuzz.oracle.judge import Disagreement, Fault, is_stated, judge
 from fuzz.oracle.report import Dimwise, HangError, NoReportError, Report, dim_flags
 from fuzz.oracle.runtime import ExposedModel, Run, RuntimeRefusalError
@@ -22,6 +23,7 @@ class Finding:
     operator: str
     flags: Sequence[str]
     run: Run | None = None
+    command: str = "shapes"
 
     @property
     def has_empty_input(self) -> bool:
@@ -99,9 +101,30 @@ def _tally(model: onnx.ModelProto, report: Report, run: Run, outcome: Outcome) -
             outcome.open_operators.add(_operator(model, node.name))
 
 
-def compare(case: Case, dimwise: Dimwise | None, sandbox: Sandbox) -> Outcome:
+def _unanswered(error: NoReportError, flags: Sequence[str]) -> Finding:
+    if isinstance(error, HangError):
+        return Finding(Disagreement(Fault.HANG, str(error)), "", flags)
+    cause = re.sub(r"\d+", "#", str(error))[:80]
+    return Finding(Disagreement(Fault.NO_REPORT, str(error)), cause, flags)
+
+
+def _compare_folded(case: Case, dimwise: Dimwise, sandbox: Sandbox, outcome: Outcome) -> None:
+    flags = flags_for(case)
+    try:
+        for disagreement, run in check_fold(case, dimwise, flags, sandbox, outcome.counts):
+            outcome.findings.append(Finding(disagreement, disagreement.subject, flags, run, "fold"))
+    except NoReportError as error:
+        outcome.findings.append(replace(_unanswered(error, flags), command="fold"))
+
+
+def compare(
+    case: Case, dimwise: Dimwise | None, sandbox: Sandbox, only_folding: bool = False
+) -> Outcome:
     """Without a program, only runs the case."""
     outcome = Outcome()
+    if dimwise is not None and only_folding:
+        _compare_folded(case, dimwise, sandbox, outcome)
+        return outcome
     runs = observe(case, sandbox, outcome.exclusions)
     good = [run for run in runs if run.error is None]
     outcome.counts["graphs that ran"] += bool(good)
@@ -118,14 +141,10 @@ def compare(case: Case, dimwise: Dimwise | None, sandbox: Sandbox) -> Outcome:
     for flags, answered in _questions(case, runs):
         try:
             report = dimwise.shapes(model, flags)
-        except HangError as error:
-            outcome.findings.append(Finding(Disagreement(Fault.HANG, str(error)), "", flags))
-            break
         except NoReportError as error:
-            cause = re.sub(r"\d+", "#", str(error))[:80]
-            outcome.findings.append(
-                Finding(Disagreement(Fault.NO_REPORT, str(error)), cause, flags)
-            )
+            outcome.findings.append(_unanswered(error, flags))
+            if isinstance(error, HangError):
+                break
             continue
         outcome.counts["reports"] += 1
         if good and not flags:
@@ -134,5 +153,7 @@ def compare(case: Case, dimwise: Dimwise | None, sandbox: Sandbox) -> Outcome:
             for disagreement in judge(report, run)[:1]:
                 operator = _operator(case.model, disagreement.subject)
                 outcome.findings.append(Finding(disagreement, operator, flags, run))
+    if good and not outcome.findings:
+        _compare_folded(case, dimwise, sandbox, outcome)
     outcome.findings.sort(key=lambda finding: finding.has_empty_input)
     return outcome

@@ -19,6 +19,7 @@ class Fault(StrEnum):
     MISSED = "missed"  # A complete report accepts sizes that fail.
     MALFORMED = "malformed"  # The report breaks its own format.
     NO_REPORT = "no report"  # dimwise crashed, or refused the file.
+    FOLDED = "folded"  # A folded graph is not as good as the original.
     HANG = "hang"  # dimwise did not answer in time.
 
 

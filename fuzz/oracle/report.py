@@ -56,9 +56,11 @@ class Dimwise:
     program: Path
     seconds: float = 20
 
-    def shapes(self, model: Path | bytes, flags: Iterable[str] = ()) -> Report:
+    def _run(
+        self, verb: str, model: Path | bytes, flags: Iterable[str]
+    ) -> subprocess.CompletedProcess[bytes]:
         source, piped = ("-", model) if isinstance(model, bytes) else (str(model), b"")
-        command = [str(self.program), "shapes", source, "--json", *flags]
+        command = [str(self.program), verb, source, *flags]
         try:
             done = subprocess.run(
                 command, input=piped, capture_output=True, timeout=self.seconds, check=False
@@ -68,6 +70,15 @@ class Dimwise:
         if done.returncode not in (0, 1):
             said = (done.stderr or done.stdout).decode(errors="replace")
             raise NoReportError(f"exit {done.returncode}: {' '.join(said.split())[:600]}")
+        return done
+
+    def fold(self, model: Path | bytes, flags: Iterable[str] = ()) -> bytes | None:
+        """The folded model, or None if dimwise finds that the original cannot run."""
+        done = self._run("fold", model, ["-o", "-", *flags])
+        return None if done.returncode else done.stdout
+
+    def shapes(self, model: Path | bytes, flags: Iterable[str] = ()) -> Report:
+        done = self._run("shapes", model, ["--json", *flags])
         try:
             report = Report(json.loads(done.stdout))
         except (ValueError, KeyError) as error:

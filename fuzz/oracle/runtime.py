@@ -50,10 +50,11 @@ class Run:
 
 
 @cache
-def _options() -> Any:
+def _options(optimize: bool) -> Any:
     ort.set_default_logger_severity(4)
     options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimize:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     # Buffers are planned from onnx's inferred shapes; where those are wrong, a good run would fail.
@@ -63,11 +64,14 @@ def _options() -> Any:
     return options
 
 
-def load(model: onnx.ModelProto) -> Any:
-    """An InferenceSession that runs the graph as it is written."""
+def load(model: onnx.ModelProto, *, optimize: bool = False) -> Any:
+    """An InferenceSession, which by default runs the graph as it is written."""
     try:
         return ort.InferenceSession(
-            model.SerializeToString(), _options(), ["CPUExecutionProvider"], enable_fallback=False
+            model.SerializeToString(),
+            _options(optimize),
+            ["CPUExecutionProvider"],
+            enable_fallback=False,
         )
     except Exception as error:  # Its error classes share no other base.
         raise RuntimeRefusalError(str(error)) from error
