@@ -139,7 +139,7 @@ void add_live_memory(Markup& html, const Profile& profile) {
   add_sizes(html, profile);
   html << ". Nodes run in file order, and nothing is shared or done in place. Weights and "
           "Constant nodes are left out.";
-  if (profile.live_is_upper_bound) {
+  if (profile.live_is_upper_bound && !peak.unknown) {
     html << " Where contents decide a size or a branch, the plot shows the most it can be.";
   }
   html << "</p>\n";

@@ -132,7 +132,7 @@ class Page {
       html << R"(good"><b>Complete.</b> Sizes that meet the conditions below run, given indices )"
               "that are in range.";
     } else {
-      html << R"(warning"><b>No error, but not complete.</b> Every shape here holds, and sizes )"
+      html << R"(warning"><b>No error, but not complete.</b> Derived shapes hold, and sizes )"
               "that break a condition fail; others may still fail.";
     }
     html << "</p>\n";
