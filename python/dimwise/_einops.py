@@ -259,10 +259,7 @@ def thread_limit() -> int:
 
 
 def set_thread_limit(count: int) -> None:
-    """Limits the kernels' threads for the whole process. 0 returns to OpenMP's default.
-
-    The largest matrix products go to BLAS, which has its own setting.
-    """
+    """Limits the kernels' threads for the whole process. 0 returns to OpenMP's default."""
     if not 0 <= count < 2**31:
         raise ArgumentError(f"the limit must be a number of threads, or 0, not {count}")
     _arrays.set_thread_limit(count)

@@ -4,7 +4,6 @@
 #include <tuple>
 #include <utility>
 
-#include "einops/elementwise.hpp"
 #include "einops/equation.hpp"
 #include "einops/memory.hpp"
 
@@ -201,8 +200,9 @@ class Contraction {
       std::ranges::sort(order, {}, [&](int64_t label) { return sizes_[label]; });
       along = run_of(order, a, b, out);
     }
-    multiply_elementwise(type_.dtype, out.data, a.data, b.data,
-                         axes_of(out.labels & ~along.labels, a, b, out), along.axis, inner);
+    kernels::multiply_elementwise(type_.dtype, out.data, a.data, b.data,
+                                  axes_of(out.labels & ~along.labels, a, b, out), along.axis,
+                                  inner);
   }
 
   /// Unless it insists, it does nothing if `out` lies so that the product would be slow.

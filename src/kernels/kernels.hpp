@@ -51,6 +51,10 @@ struct Product {
 /// float32, float64, and integers of 8 to 64 bits, which wrap.
 bool can_multiply(DType type);
 void multiply(DType type, void* out, const void* a, const void* b, const Product& product);
+/// out = Σ a*b over `inner`, for every index of `outer` and `along`. It is fast if `along` is
+/// contiguous or broadcast in both operands, and contiguous in `out`. No size is 0.
+void multiply_elementwise(DType type, void* out, const void* a, const void* b,
+                          std::span<const ProductAxis> outer, ProductAxis along, ProductAxis inner);
 
 /// The most threads that a kernel uses; it starts at OpenMP's default, and is 1 in a forked child.
 int thread_limit();

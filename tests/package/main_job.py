@@ -22,7 +22,7 @@ assert dimwise.match("(h p)", memoryview(bytes(28)), p=7)["h"] == 4
 if "--arrays" in sys.argv:
     import numpy as np
 
-    # Large enough for threads and BLAS.
+    # Large enough for threads.
     x = np.arange(512 * 512, dtype=np.float32).reshape(512, 512) % 5
     assert np.array_equal(dimwise.rearrange(x, "i j -> (j i)"), x.T.ravel())
     assert np.array_equal(dimwise.einsum(x, x, "i k, k j -> i j"), x @ x)

@@ -64,7 +64,6 @@ def test_wheel_needs_no_library_of_this_machine(run, wheel, venv, model):
     loaded = do_main_job(run, venv, model)
     carried = {path.name.split("-")[0] for path in loaded if path.parent.name == "dimwise.libs"}
     assert {"libfmt", "libhwy", "libgomp"} <= carried
-    assert any("openblas" in name for name in carried)
     assert not [
         p for p in loaded if re.search("fmt|hwy|blas|gomp", p.name) and venv not in p.parents
     ]
@@ -82,7 +81,7 @@ def test_wheel_has_stubs_and_licences_and_no_more(wheel):
     assert {"dimwise/py.typed", "dimwise/_model.pyi", "dimwise/_arrays.pyi"} <= set(names)
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
     compiled_in = ["json", "protozero", "toml", "cli11", "nanobind"]
-    for library in ["fmt", "hwy", "openblas", "gomp", *compiled_in]:
+    for library in ["fmt", "hwy", "gomp", *compiled_in]:
         assert any(library in name and b"opyright" in third_party[name] for name in third_party)
     assert not [name for name in names if name.endswith((".a", ".hpp", ".cmake", ".pyc"))]
 

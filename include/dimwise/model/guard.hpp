@@ -37,7 +37,7 @@ struct TensorRef {
   std::span<const std::int64_t> shape;
   /// How many elements the data holds, if that is to be checked.
   std::optional<std::size_t> length = {};
-  /// The elements, contiguous and in host memory. Only `Guard::check_finite` reads them.
+  /// The elements, contiguous and in host memory, for `Guard::check_finite` and assumed values.
   const void* data = nullptr;
 };
 

@@ -1,12 +1,12 @@
-#include "einops/elementwise.hpp"
-
+// Products in which no element is used often, and which are therefore no work for matrix kernels.
 #include <algorithm>
 #include <type_traits>
 
-namespace dimwise::ein {
+#include "kernels/kernels.hpp"
+
+namespace dimwise::kernels {
 namespace {
 
-using kernels::ProductAxis;
 using std::int64_t;
 
 template <int64_t value>
@@ -32,13 +32,13 @@ void multiply_run(T* __restrict out, const T* a, const T* b, int64_t size, auto 
 }
 
 template <class T>
-void multiply(T* out, const T* a, const T* b, std::span<const ProductAxis> outer, ProductAxis along,
-              ProductAxis inner) {
+void multiply_runs(T* out, const T* a, const T* b, std::span<const ProductAxis> outer,
+                   ProductAxis along, ProductAxis inner) {
   if (!outer.empty()) {
     const ProductAxis axis = outer[0];
     for (int64_t i = 0; i < axis.size; ++i) {
-      multiply(out + (i * axis.out), a + (i * axis.a), b + (i * axis.b), outer.subspan(1), along,
-               inner);
+      multiply_runs(out + (i * axis.out), a + (i * axis.a), b + (i * axis.b), outer.subspan(1),
+                    along, inner);
     }
   } else if (along.out == 1 && along.a == 1 && along.b == 1) {
     multiply_run(out, a, b, along.size, fixed<1>, fixed<1>, fixed<1>, inner);
@@ -59,8 +59,8 @@ void multiply_elementwise(DType type, void* out, const void* a, const void* b,
                           std::span<const ProductAxis> outer, ProductAxis along,
                           ProductAxis inner) {
   const auto as = [&]<class T>(T /*zero*/) {
-    multiply(static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b), outer, along,
-             inner);
+    multiply_runs(static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b), outer,
+                  along, inner);
   };
   if (is_floating(type)) return type == DType::float32 ? as(float{}) : as(double{});
   switch (dtype_bits(type)) {
@@ -71,4 +71,4 @@ void multiply_elementwise(DType type, void* out, const void* a, const void* b,
   }
 }
 
-}  // namespace dimwise::ein
+}  // namespace dimwise::kernels
