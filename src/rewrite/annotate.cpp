@@ -25,6 +25,17 @@ SharedStudy redo_with_calls(const SharedStudy& study, infer::Options options) {
                                        std::move(options));
 }
 
+/// Without the bounds, if the given sizes lie beyond them.
+SharedStudy redo_assuming(const SharedStudy& study, const std::vector<std::string>& bounds) {
+  infer::Options options = study->options();
+  options.assumptions.insert(options.assumptions.end(), bounds.begin(), bounds.end());
+  try {
+    return redo_with_calls(study, std::move(options));
+  } catch (const Error&) {
+    return redo_with_calls(study, study->options());
+  }
+}
+
 /// Whether the plan's types are also true, or nothing runs, with these ranges for some sizes.
 bool types_hold_with(const SharedStudy& study, const Plan& plan,
                      const std::vector<infer::Options::DimRange>& ranges) {
@@ -66,8 +77,10 @@ void rely_on_minimums(const SharedStudy& study, Plan& plan, bool needs_all) {
 
 void plan_types(const analysis::State& state, Plan& plan) {
   SharedStudy study = state.shared_study();
-  if (!study->model().functions.empty() && !study->options().keep_calls) {
-    study = redo_with_calls(study, study->options());
+  const std::vector<std::string> bounds = analysis::Describer(*study).assumptions().exactness;
+  // Once stored, the bounds are facts. Assuming them now gives the formulas of a second run.
+  if (!bounds.empty() || (!study->model().functions.empty() && !study->options().keep_calls)) {
+    study = redo_assuming(study, bounds);
   }
   plan.edits = stated_types(*study, plan.summary.pinned);
   for (const graph::ValueId id : veiling_values(study->model())) plan.edits.types.erase(id);
@@ -77,8 +90,9 @@ void plan_types(const analysis::State& state, Plan& plan) {
   const bool has_emptied = empty_impossible_branches(*study, plan);
   if (has_emptied) plan.reliance.conditions = describer.conditions(study->conditions());
   rely_on_minimums(study, plan, has_emptied);
-  for (std::string& bound : describer.assumptions().exactness) {
-    plan.reliance.assumptions.push_back(std::move(bound));
+  std::vector<std::string>& assumed = plan.reliance.assumptions;
+  for (const auto& list : {bounds, describer.assumptions().exactness}) {
+    assumed.insert(assumed.end(), list.begin(), list.end());
   }
 }
 
