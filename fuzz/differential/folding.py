@@ -1,6 +1,7 @@
 """Holds a folded graph to the original's outputs, and folding twice to folding once."""
 
 import ctypes
+import hashlib
 import json
 import re
 from collections import Counter
@@ -50,8 +51,10 @@ def _bits(output: Any) -> object:
         return [_bits(item) for item in output]
     if not isinstance(output, np.ndarray):
         return repr(output)
-    contents = output.tolist() if output.dtype == object else output.tobytes()
-    return output.dtype.name, output.shape, contents
+    if output.dtype == object:
+        return output.shape, output.tolist()
+    # A copy of a large output might not fit into the sandbox.
+    return output.dtype.name, output.shape, hashlib.sha256(output.reshape(-1).data).digest()
 
 
 def _outputs(session: Any, trial: Trial) -> list[Any] | str:

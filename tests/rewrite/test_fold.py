@@ -232,6 +232,15 @@ ROWS = [
         ("n % 2 == 0",),
     ),
     Row(
+        "a condition that shows only where sizes are not 0",
+        "(float[n] x) => (int64[1] y)",
+        "t = Shape(x) n = Gather(t, s0) r = Range(s0, n, s1) u = Add(r, s1)"
+        "i = Concat<axis=0>(r, u) g = Gather(table, i) y = Shape(g)",
+        "Shape Mul",
+        ("n <= 2",),
+        weights="float[3] table = {1, 2, 3}",
+    ),
+    Row(
         "a condition that a node still enforces",
         "(float[n] x) => (float[?] y)",
         "a, b = Split(x) c = Identity(a) y = Add(c, b)",

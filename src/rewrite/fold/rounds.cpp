@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <unordered_map>
 #include <utility>
 
@@ -73,17 +74,22 @@ std::vector<Condition> lost_among(std::vector<Condition> conditions, const Study
   return lost;
 }
 
+struct Candidate {
+  Draft draft;
+  Weight weight;
+};
+
 using Move = std::function<void(Draft&)>;
 
 /// Makes the move, and again with more nodes pinned for as long as it would change a rounding.
-std::optional<Draft> after_move(const Draft& draft, Knowledge& knowledge, const Move& move) {
+std::optional<Candidate> after_move(const Draft& draft, Knowledge& knowledge, const Move& move) {
   constexpr int most_tries = 8;
   for (int tries = 0; tries < most_tries; ++tries) {
     Draft next = draft.clone();
     move(next);
     sweep(next, knowledge);
     const std::vector<NodeId> rounding = nodes_that_round(knowledge, next.model());
-    if (rounding.empty()) return next;
+    if (rounding.empty()) return Candidate{next, weigh(next.model())};
     if (std::ranges::count_if(rounding, [&](NodeId node) { return knowledge.pin(node); }) == 0)
       break;
   }
@@ -113,12 +119,22 @@ class Attempt {
     study_ = std::make_shared<const Study>(folded_.draft.shared(), options_);
   }
 
+  /// Relies on those of the conditions that are neither enforced nor assumed yet.
+  void keep(const std::vector<Condition>& conditions) {
+    const std::vector<Condition> lost = lost_among(conditions, *study_);
+    if (lost.empty()) return;
+    for (const Condition& condition : lost) {
+      options_.assumptions.push_back(condition.holds);
+      folded_.reliance.conditions.push_back(condition);
+    }
+    redo(options_);
+  }
+
   /// False if not even one round changes anything.
   bool settle() {
-    if (study_->fails() || !improve()) return false;
-    while (improve()) {
-    }
-    return true;
+    bool has_improved = false;
+    while (!study_->fails() && improve()) has_improved = true;
+    return has_improved;
   }
 
  private:
@@ -126,24 +142,27 @@ class Attempt {
     const std::shared_ptr<const Study> study = study_;
     const Reliance relied_on = premises();
     Knowledge knowledge(*study);
-    Weight weight;
-    const auto tried = [&](const Move& move, bool may_grow) {
-      std::optional<Draft> next = after_move(folded_.draft, knowledge, move);
-      if (!next) return false;
-      weight = weigh(next->model());
-      if (weight >= weight_ || (!may_grow && weight.computations > weight_.computations))
-        return false;
-      drop_claims(next->model());
-      return adopt(std::move(*next), weight, relied_on);
+    const auto after = [&](const Move& move) { return after_move(folded_.draft, knowledge, move); };
+    const auto after_pass = [&](std::optional<Prices> prices) {
+      return after([&](Draft& next) { run_pass(next, knowledge, prices); });
     };
-    const auto passed = [&](std::optional<Prices> prices) {
-      return tried([&](Draft& next) { run_pass(next, knowledge, prices); }, false);
+    if (weight_.branches != 0) {
+      auto inlined = after([&](Draft& next) { inline_decided_branches(next, knowledge); });
+      if (adopt(std::move(inlined), relied_on)) return true;
+    }
+    std::optional<Candidate> recomputed = after_pass(Prices{});
+    if (recomputed && recomputed->weight == weight_) return false;
+
+    // Keeping to the shapes of the inputs is not worth a larger graph than pruning leaves.
+    std::optional<Candidate> pruned = after_pass(std::nullopt);
+    const Weight bar = pruned ? std::min(pruned->weight, weight_) : weight_;
+    const auto grows = [&] {
+      return recomputed && recomputed->weight.computations > bar.computations;
     };
-    const auto inline_branches = [&](Draft& next) { inline_decided_branches(next, knowledge); };
-    if (weight_.branches != 0 && tried(inline_branches, true)) return true;
-    if (passed(std::nullopt) || passed(Prices{})) return true;
-    // Keeping to the shapes of the inputs is not worth a larger graph.
-    return weight.computations > weight_.computations && passed(Prices{Prices::node + 1});
+    if (grows()) recomputed = after_pass(Prices{Prices::node + 1});
+    const bool is_better = recomputed && !grows() && recomputed->weight < bar;
+    return (is_better && adopt(std::move(recomputed), relied_on)) ||
+           adopt(std::move(pruned), relied_on);
   }
 
   /// What the study takes for granted, beyond its options and the ranges of its sizes.
@@ -159,26 +178,22 @@ class Attempt {
   }
 
   // Later rounds assume what the result will store, so that they see what a second fold would.
-  bool adopt(Draft next, const Weight& weight, const Reliance& relied_on) {
+  bool adopt(std::optional<Candidate> candidate, const Reliance& relied_on) {
+    if (!candidate || candidate->weight >= weight_) return false;
+    Draft& next = candidate->draft;
+    drop_claims(next.model());
     const std::vector<std::string>& bounds = relied_on.assumptions;
     infer::Options options = options_;
     options.assumptions.insert(options.assumptions.end(), bounds.begin(), bounds.end());
     auto study = std::make_shared<const Study>(next.shared(), options);
     if (study->fails()) return false;
-    const std::vector<Condition> lost = lost_among(relied_on.conditions, *study);
-    if (!lost.empty()) {
-      for (const Condition& condition : lost) options.assumptions.push_back(condition.holds);
-      study = std::make_shared<const Study>(next.shared(), options);
-      if (study->fails()) return false;
-    }
-    Reliance& reliance = folded_.reliance;
-    reliance.assumptions.insert(reliance.assumptions.end(), bounds.begin(), bounds.end());
-    reliance.conditions.insert(reliance.conditions.end(), lost.begin(), lost.end());
+    std::ranges::copy(bounds, std::back_inserter(folded_.reliance.assumptions));
     folded_.draft = std::move(next);
     folded_.is_changed = true;
-    weight_ = weight;
+    weight_ = candidate->weight;
     options_ = std::move(options);
     study_ = std::move(study);
+    keep(relied_on.conditions);
     return true;
   }
 
@@ -214,6 +229,7 @@ bool fold_sparingly(Attempt& attempt) {
   if (!attempt.settle()) return false;
 
   const Weight goal = attempt.weight();
+  const std::vector<Condition> lost = attempt.folded().reliance.conditions;
   std::int64_t trials = std::min(most_trials, most_nodes_in_trials / start.weight().nodes);
   std::vector<std::string> spared;
   const auto try_without = [&](const std::vector<std::string>& names) {
@@ -244,6 +260,8 @@ bool fold_sparingly(Attempt& attempt) {
   infer::Options options = attempt.options();
   options.dims = start.options().dims;
   attempt.redo(std::move(options));
+  // Where sizes may be 0, the analysis may not have found all of these.
+  attempt.keep(lost);
   return true;
 }
 
