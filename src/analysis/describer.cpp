@@ -55,7 +55,13 @@ std::vector<Expr> formulas_of(std::span<const Listed> values) {
 }  // namespace
 
 const infer::Value& contents_of(const infer::Value& value) {
-  return value.extras && value.extras->item ? contents_of(*value.extras->item) : value;
+  if (!value.extras) return value;
+  if (value.extras->item) return contents_of(*value.extras->item);
+  const std::vector<infer::Value>& items = value.extras->items;
+  const auto is_like_first = [&](const infer::Value& item) {
+    return item.has_rank && item.shape.is(items.front().shape);
+  };
+  return !items.empty() && std::ranges::all_of(items, is_like_first) ? items.front() : value;
 }
 
 const std::vector<sym::Shorthand>& Describer::abbreviate(std::span<const Listed> values) {

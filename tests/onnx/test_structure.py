@@ -127,3 +127,11 @@ def test_a_missing_import_is_a_warning():
         '<ir_version: 9, opset_import: ["" : 18]>' + graph("y = com.microsoft.Gelu(x)")
     )
     assert (outcome.codes("warning"), outcome.shape("y")) == (["opset-missing"], ["n", 4])
+
+
+def test_a_sequence_lists_the_shape_that_all_its_items_have():
+    outcome = shapes("""g (float[n] x, float[2] z) => (same, mixed) {
+        same = SequenceConstruct(x, x)
+        mixed = SequenceConstruct(x, z)
+    }""")
+    assert (outcome.shape("same"), outcome.shape("mixed")) == (["n"], None)
