@@ -147,7 +147,8 @@ class Walk {
     return is_split ? value(model_.inputs_of(node)[0]) : known;
   }
 
-  void prefetch(NodeId id) const {
+  // Unless it is inlined, g++ drops a call that does nothing but prefetch.
+  [[gnu::always_inline]] void prefetch(NodeId id) const {
     for (const ValueId output : model_.outputs_of(model_.nodes[id])) {
       if (output == none) continue;
       __builtin_prefetch(&study_.inference().values[output]);
