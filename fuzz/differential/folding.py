@@ -183,6 +183,9 @@ def _compare_safely(
         return sandbox.call(_compare, original, folded, trials)
     except WorkerLostError as error:
         cause = str(error)
+    # Inverse writes past the end of a matrix that is not square, so any later call may crash.
+    if any(node.op_type == "Inverse" for node in graphs.model_nodes(original)):
+        return [], 0
     if len(trials) > 1:
         singles = [_compare_safely(original, folded, [trial], sandbox) for trial in trials]
         return [fault for faults, _ in singles for fault in faults], sum(n for _, n in singles)

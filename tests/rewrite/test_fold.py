@@ -93,7 +93,7 @@ ROWS = [
         CACHE,
         JOINED + "u = Transpose<perm=[1, 0, 2]>(x) n = Mul(b, c2) t = Concat<axis=0>(s, n)"
         "y = Reshape(u, t)",
-        "Concat Transpose Shape Mul Concat Reshape",
+        "Concat Transpose Shape Gather Mul Reshape",
     ),
     Row(
         "a given size",
@@ -251,6 +251,12 @@ ROWS = [
         "(float16[n, 6] x) => (float16[?, ?] y)",
         "a = Sin(x) t = Transpose(a) i = Identity(t) e = Exp(i) j = Identity(e) y = Exp(j)",
         "Sin Transpose Identity Exp Exp",
+    ),
+    Row(
+        "repeats stay if merging them would round",
+        "(float16[n] x) => (float[?] y, float16[?, ?] z)",
+        "a = Sin(x) y = Cast<to=1>(a) b = Sin(x) z = Unsqueeze(b, c0)",
+        "Sin Cast Sin Unsqueeze",
     ),
     Row(
         "a size on which onnx and the kernel differ",
@@ -416,3 +422,20 @@ def test_a_long_chain_is_folded():
     chain = " ".join(f"v{i + 1} = Add(v{i}, c1)" for i in range(3000))
     row = Row("", "(float[n] x) => (int64[1] v3000)", f"v0 = Shape(x) {chain}", "")
     assert operators(fold(row.model())) == Counter(["Shape", "Add"])
+
+
+def test_a_value_that_an_annotation_names_keeps_its_name():
+    body = "a = Neg(x) b = Identity(a) c = Identity(b) y = Abs(c)"
+    model = Row("", "(float[n] x) => (float[?] y)", body, "").model()
+    model.graph.quantization_annotation.add().tensor_name = "b"
+    folded = fold(model)
+    assert [list(node.output) for node in folded.graph.node] == [["b"], ["y"]]
+    assert folded.graph.output == model.graph.output
+
+
+def test_a_frozen_default_is_folded_and_leaves_the_inputs():
+    signature = "(float[n] x, int64[1] k) => (int64[1] y)"
+    model = Row("", signature, "y = Add(k, c1)", "", weights="int64[1] k = {2}").model()
+    folded = fold(model, "--freeze-initializers")
+    assert not operators(folded)
+    assert [value.name for value in folded.graph.input] == ["x"]

@@ -54,6 +54,13 @@ std::vector<Elements> reshape_targets(const Shape& from, const Shape& to) {
     copied.push_back(is_copy ? 0 : spelt.back());
   }
   std::vector<Elements> targets{copied, spelt};
+  // ONNX Runtime's optimizer turns a lone computed size into -1, even beside one that may be 0.
+  std::erase_if(targets, [&](const Elements& target) {
+    const auto is_computed = [](Expr size) { return !size.is_constant(); };
+    if (std::ranges::count_if(target, is_computed) != 1) return false;
+    const std::ptrdiff_t axis = std::ranges::find_if(target, is_computed) - target.begin();
+    return may_be_empty != (is_at_least(to[axis], 1) ? 0 : 1);
+  });
   // A -1 is settled only beside sizes that are not 0.
   for (int axis = 0; axis < to.rank(); ++axis) {
     if (copied[axis].is_constant() || may_be_empty != (is_at_least(to[axis], 1) ? 0 : 1)) continue;

@@ -39,6 +39,12 @@ class Rounding {
       for (const NodeId node : model.graphs[graph].nodes) link(node);
     }
     for (const GraphId graph : graphs_in_use(model)) {
+      for (const NodeId node : model.graphs[graph].nodes) {
+        if (is_widened(node) || standard_op(model, node) == "Cast") continue;
+        read_as_half_.insert(inputs_of(model, node).begin(), inputs_of(model, node).end());
+      }
+    }
+    for (const GraphId graph : graphs_in_use(model)) {
       for (const NodeId node : model.graphs[graph].nodes) follow(node);
     }
   }
@@ -114,7 +120,12 @@ class Rounding {
       for (const ValueId input : inputs_of(model_, node)) {
         if (!is_half(input)) continue;
         const Precision read = widens || is_cast ? read_by(node, input) : Precision::rounded;
-        readings_[node].push_back((2 * static_cast<std::int64_t>(read)) + (widens ? 1 : 0));
+        // Whether two casts in a row cancel depends on the other readers between them.
+        const bool is_second_cast =
+            read == Precision::cast || (is_cast && read != Precision::rounded);
+        const bool is_shared = is_second_cast && read_as_half_.contains(input);
+        readings_[node].append(
+            Dims{static_cast<std::int64_t>(read), widens ? 1 : 0, is_shared ? 1 : 0});
       }
     }
     Precision made = Precision::rounded;
@@ -130,6 +141,7 @@ class Rounding {
   const Knowledge& knowledge_;
   const graph::Model& model_;
   std::unordered_set<ValueId> returned_;
+  std::unordered_set<ValueId> read_as_half_;
   std::unordered_map<NodeId, std::vector<NodeId>> neighbours_;
   std::unordered_map<ValueId, Precision> precisions_;
   std::unordered_map<NodeId, Dims> readings_;
