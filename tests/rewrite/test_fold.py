@@ -259,6 +259,18 @@ ROWS = [
         "Sin Cast Sin Unsqueeze",
     ),
     Row(
+        "a Cast that would round as an output",
+        "(float16[n] x) => (float[?] y, float16[?] z)",
+        "a = Sin(x) c = Cast<to=1>(a) y = Identity(c) z = Transpose(a)",
+        "Sin Cast Identity Transpose",
+    ),
+    Row(
+        "a target that onnx would refuse as a constant",
+        "(float[0, 2] x) => (float[?, ?] y)",
+        "a = Abs(c0) t = Concat<axis=0>(a, m1) y = Reshape<allowzero=1>(x, t)",
+        "Abs Concat Reshape",
+    ),
+    Row(
         "a size on which onnx and the kernel differ",
         "(float[1, 1, 10] x) => (float[?, ?, ?] y)",
         "p = MaxPool<kernel_shape=[1], strides=[2], ceil_mode=1>(x) t = Shape(p) u = Abs(t)"

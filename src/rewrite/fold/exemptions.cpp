@@ -51,6 +51,29 @@ std::vector<NodeId> with_dependents(const graph::Model& model, const std::vector
   return found;
 }
 
+/// Whether it runs only because a tensor is empty, and onnx would refuse it if it saw that: a
+/// Concat of different ranks, or a Reshape with a -1 beside a true 0.
+bool runs_only_on_nothing(const analysis::Study& study, NodeId node) {
+  const graph::Model& model = study.model();
+  const std::string_view op = standard_op(model, node);
+  const std::vector<infer::Value>& values = study.inference().values;
+  if (op == "Concat") {
+    std::optional<int> rank;
+    return std::ranges::any_of(inputs_of(model, node), [&](ValueId input) {
+      if (input == none || !values[input].has_rank) return false;
+      const int own = values[input].shape.rank();
+      return std::exchange(rank, own).value_or(own) != own;
+    });
+  }
+  if (op != "Reshape" || input_of(model, node, 1) == none) return false;
+  const graph::Attribute* const allowzero = attribute_of(model, node, "allowzero");
+  const auto has = [&](int size) {
+    return std::ranges::any_of(values[input_of(model, node, 1)].elements,
+                               [&](sym::Expr element) { return element.is(size); });
+  };
+  return allowzero != nullptr && allowzero->integer != 0 && has(0) && has(-1);
+}
+
 /// The nodes whose kernel departs from onnx's inference, which may know the size in question.
 std::vector<NodeId> visible_departures(const analysis::Study& study) {
   const graph::Model& model = study.model();
@@ -65,6 +88,11 @@ std::vector<NodeId> visible_departures(const analysis::Study& study) {
     };
     return !after.constants() && std::ranges::equal(before, after, is_unseen);
   });
+  for (const GraphId graph : graphs_in_use(model)) {
+    for (const NodeId node : model.graphs[graph].nodes) {
+      if (runs_only_on_nothing(study, node)) nodes.push_back(node);
+    }
+  }
   return nodes;
 }
 

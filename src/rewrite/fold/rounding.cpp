@@ -120,12 +120,14 @@ class Rounding {
       for (const ValueId input : inputs_of(model_, node)) {
         if (!is_half(input)) continue;
         const Precision read = widens || is_cast ? read_by(node, input) : Precision::rounded;
-        // Whether two casts in a row cancel depends on the other readers between them.
+        // Whether two casts in a row cancel depends on who else reads what they yield.
         const bool is_second_cast =
             read == Precision::cast || (is_cast && read != Precision::rounded);
         const bool is_shared = is_second_cast && read_as_half_.contains(input);
-        readings_[node].append(
-            Dims{static_cast<std::int64_t>(read), widens ? 1 : 0, is_shared ? 1 : 0});
+        const bool is_returned =
+            is_cast && is_second_cast && returned_.contains(outputs_of(model_, node)[0]);
+        readings_[node].append(Dims{static_cast<std::int64_t>(read), widens ? 1 : 0,
+                                    is_shared ? 1 : 0, is_returned ? 1 : 0});
       }
     }
     Precision made = Precision::rounded;
