@@ -279,6 +279,15 @@ ROWS = [
     ),
     # Bodies.
     Row(
+        "branches that an old opset takes only while their ranks are unknown",
+        "(bool c, float[n, 1] x) => (float[1] y)",
+        """i = If(c) <then_branch = t () => (float[] v) { v = Neg(x) },
+            else_branch = f () => (float[] w) { s = Shape(x) k = Gather(s, c0) w = Reshape(x, k) }>
+        r = Reshape(i, m1) y = ReduceSum(r)""",
+        "If Neg Shape Gather Reshape Reshape ReduceSum",
+        opset=10,
+    ),
+    Row(
         "a decided branch, whose names collide",
         "(float[n, 3] x) => (float[?, ?] y)",
         sizes("x", "a", "b")

@@ -74,6 +74,24 @@ bool runs_only_on_nothing(const analysis::Study& study, NodeId node) {
   return allowzero != nullptr && allowzero->integer != 0 && has(0) && has(-1);
 }
 
+/// Before opset 11, onnx refuses an If once it sees that the branches yield different shapes.
+bool has_clashing_branches(const analysis::Study& study, NodeId node) {
+  constexpr int opset_with_free_branches = 11;
+  const graph::Model& model = study.model();
+  if (model.operators[model.nodes[node].op].opset >= opset_with_free_branches) return false;
+  const auto bodies = bodies_of(model, node);
+  if (bodies.size() != 2 || standard_op(model, node) != "If") return false;
+  const auto may_agree = [](sym::Expr a, sym::Expr b) {
+    return !a.is_constant() || !b.is_constant() || a.is(b);
+  };
+  const auto fit = [&](ValueId one, ValueId other) {
+    const infer::Value& a = study.inference().values[one];
+    const infer::Value& b = study.inference().values[other];
+    return !a.has_rank || !b.has_rank || std::ranges::equal(a.shape, b.shape, may_agree);
+  };
+  return !std::ranges::equal(model.graphs[bodies[0]].outputs, model.graphs[bodies[1]].outputs, fit);
+}
+
 /// The nodes whose kernel departs from onnx's inference, which may know the size in question.
 std::vector<NodeId> visible_departures(const analysis::Study& study) {
   const graph::Model& model = study.model();
@@ -90,7 +108,9 @@ std::vector<NodeId> visible_departures(const analysis::Study& study) {
   });
   for (const GraphId graph : graphs_in_use(model)) {
     for (const NodeId node : model.graphs[graph].nodes) {
-      if (runs_only_on_nothing(study, node)) nodes.push_back(node);
+      if (runs_only_on_nothing(study, node) || has_clashing_branches(study, node)) {
+        nodes.push_back(node);
+      }
     }
   }
   return nodes;
