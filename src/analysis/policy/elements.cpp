@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <compare>
+#include <memory>
 
 #include "analysis/policy/keys.hpp"
 #include "analysis/policy/vetting.hpp"
@@ -57,7 +58,7 @@ Elements parse_default(std::string_view text, Kind kind) {
   while (!text.empty()) {
     const std::string_view part = text.substr(0, text.find(','));
     const auto add = [&](auto number) {
-      std::from_chars(part.data(), part.data() + part.size(), number);
+      std::from_chars(std::to_address(part.begin()), std::to_address(part.end()), number);
       elements.values.emplace_back(number);
     };
     if (is_text) {

@@ -44,6 +44,7 @@ struct Field {
   [[nodiscard]] std::vector<Field> items(Kind kind, std::string_view what) const {
     if (!is(kind)) expected(what);
     std::vector<Field> fields;
+    fields.reserve(entry->items.size());
     for (const Entry& item : entry->items) {
       fields.push_back(
           {&item, path / (kind == Kind::table ? item.key : item_key(fields.size())), source});

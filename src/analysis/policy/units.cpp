@@ -7,6 +7,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -39,8 +40,10 @@ std::optional<std::int64_t> analysis::policy::parse_amount(std::string_view text
   }
   const auto* const scale = std::ranges::find(prefixes, unit, [](auto& one) { return one.first; });
   double count = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + digits, count);
-  if (error != std::errc() || stop != text.data() + digits || scale == prefixes.end()) {
+  const std::string_view number = text.substr(0, digits);
+  const char* const end = number.data() + number.size();
+  const auto [stop, error] = std::from_chars(std::to_address(number.begin()), end, count);
+  if (error != std::errc() || stop != end || scale == prefixes.end()) {
     return std::nullopt;
   }
   // Up to here a double holds every whole number.
