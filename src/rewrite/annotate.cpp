@@ -89,6 +89,7 @@ void plan_types(const analysis::State& state, Plan& plan) {
   // An emptied branch no longer fails on the inputs that were ruled out to find it untaken.
   const bool has_emptied = empty_impossible_branches(*study, plan);
   if (has_emptied) plan.reliance.conditions = describer.conditions(study->conditions());
+  warn_of_empty_stacks(*study, plan);
   rely_on_minimums(study, plan, has_emptied);
   std::vector<std::string>& assumed = plan.reliance.assumptions;
   for (const auto& list : {bounds, describer.assumptions().exactness}) {

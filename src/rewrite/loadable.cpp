@@ -12,21 +12,16 @@
 #include "analysis/listing.hpp"
 #include "graph/builder.hpp"
 #include "infer/formulas.hpp"
+#include "rewrite/queries.hpp"
 
 namespace dimwise::rewrite {
 namespace {
 
-using graph::GraphId;
 using graph::Model;
-using graph::NodeId;
-using graph::none;
 using graph::PlacedNode;
-using graph::ValueId;
 
 bool is_standard(const Model& model, NodeId node, std::string_view name) {
-  if (node == none) return false;
-  const graph::Operator& op = model.operators[model.nodes[node].op];
-  return op.domain.empty() && op.name == name;
+  return node != none && standard_op(model, node) == name;
 }
 
 void tally(std::vector<NodeCount>& counts, std::string_view kind, std::string_view op) {
@@ -39,9 +34,9 @@ void tally(std::vector<NodeCount>& counts, std::string_view kind, std::string_vi
 }
 
 void note(const analysis::Study& study, Plan& plan, NodeId node, const char* code,
-          std::string_view what) {
+          std::string_view what, Severity severity = Severity::note) {
   const NodeRef named = analysis::node_at(study, {node});
-  plan.diagnostics.push_back({Severity::note, code, named, analysis::sentence(named, what), {}});
+  plan.diagnostics.push_back({severity, code, named, analysis::sentence(named, what), {}});
 }
 
 GraphId untaken_branch(const analysis::Study& study, NodeId id) {
@@ -200,18 +195,13 @@ std::vector<ValueId> veil_ending_in(const Model& model, ValueId value) {
   return {nothing, zero, shape, target, value};
 }
 
-const graph::Attribute* attribute_of(const Model& model, NodeId node, std::string_view name) {
-  const auto attributes = model.attributes_of(model.nodes[node]);
-  const auto found = std::ranges::find(attributes, name, &graph::Attribute::name);
-  return found == attributes.end() || found->is_reference ? nullptr : &*found;
-}
-
 /// Under SAME the kernel and the specification give size times stride, but onnx adds the padding.
 bool pads_output_under_same(const Model& model, NodeId id) {
   if (!is_standard(model, id, "ConvTranspose")) return false;
   const graph::Attribute* mode = attribute_of(model, id, "auto_pad");
   const graph::Attribute* padding = attribute_of(model, id, "output_padding");
-  return mode != nullptr && mode->text.starts_with("SAME") && padding != nullptr &&
+  return mode != nullptr && !mode->is_reference && mode->text.starts_with("SAME") &&
+         padding != nullptr && !padding->is_reference &&
          padding->kind == graph::AttributeKind::integers &&
          attribute_of(model, id, "output_shape") == nullptr &&
          std::ranges::any_of(Model::view(model.integers, padding->list),
@@ -224,7 +214,7 @@ bool joins_unequal_sizes(const analysis::Study& study, NodeId id) {
   const graph::Node& node = model.nodes[id];
   if (!is_standard(model, id, "Concat")) return false;
   const graph::Attribute* axis = attribute_of(model, id, "axis");
-  if (axis == nullptr) return false;
+  if (axis == nullptr || axis->is_reference) return false;
   std::map<int, std::int64_t> sizes;
   for (const ValueId input : model.inputs_of(node)) {
     if (input == none) return false;
@@ -317,6 +307,16 @@ bool empty_impossible_branches(const analysis::Study& study, Plan& plan) {
          "ONNX Runtime would refuse to load it");
   }
   return has_emptied;
+}
+
+void warn_of_empty_stacks(const analysis::Study& study, Plan& plan) {
+  for (NodeId node = 0; node < study.model().nodes.size(); ++node) {
+    if (!stacks_undeclared_sizes(study.model(), study.inference(), node)) continue;
+    note(study, plan, node, "empty-stack-may-change",
+         "may make no pass, and its body does not declare the sizes that it stacks; ONNX Runtime "
+         "may infer them from the shapes now stated, and give the empty result another shape",
+         Severity::warning);
+  }
 }
 
 std::vector<NodeId> unveiled_departures(const analysis::Study& study) {

@@ -15,6 +15,9 @@ namespace dimwise::rewrite {
 /// whether there was one. Needs a session of the study.
 bool empty_impossible_branches(const analysis::Study& study, Plan& plan);
 
+/// For each Loop whose result, if it makes no pass, may depend on the shapes that are stated.
+void warn_of_empty_stacks(const analysis::Study& study, Plan& plan);
+
 /// The nodes that `veil_departures` would veil.
 std::vector<graph::NodeId> unveiled_departures(const analysis::Study& study);
 

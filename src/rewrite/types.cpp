@@ -10,17 +10,15 @@
 #include "dimwise/notation/formula.hpp"
 #include "infer/inputs_declared.hpp"
 #include "infer/inputs_names.hpp"
+#include "rewrite/queries.hpp"
 #include "symbolic/text.hpp"
 
 namespace dimwise::rewrite {
 namespace {
 
-using graph::GraphId;
 using graph::NewDim;
 using graph::NewType;
-using graph::none;
 using graph::TypeKind;
-using graph::ValueId;
 using MaybeType = std::optional<NewType>;
 
 /// What both say.
@@ -177,57 +175,13 @@ class Typist {
     }
   }
 
-  [[nodiscard]] graph::FunctionId callee_of(graph::NodeId node) const {
-    return model_.operators[model_.nodes[node].op].function;
-  }
-
-  /// The functions with a call that the inference did not follow, as in a branch never taken.
-  [[nodiscard]] std::set<graph::FunctionId> partly_followed_functions() const {
-    std::set<std::pair<graph::NodeId, std::uint32_t>> followed;
-    std::map<graph::FunctionId, std::vector<std::uint32_t>> calls{{none, {none}}};
-    for (std::uint32_t i = 0; i < inference_.calls.size(); ++i) {
-      const infer::Call& call = inference_.calls[i];
-      if (call.values.empty()) continue;
-      followed.emplace(call.caller.node, call.caller.call);
-      calls[callee_of(call.caller.node)].push_back(i);
-    }
-    std::multimap<graph::FunctionId, graph::FunctionId> callees;
-    std::vector<graph::FunctionId> pending;
-    for (graph::FunctionId id = 0; id < model_.functions.size(); ++id) {
-      if (!calls.contains(id)) pending.push_back(id);
-    }
-    for (graph::NodeId node = 0; node < model_.nodes.size(); ++node) {
-      if (callee_of(node) == none) continue;
-      const graph::FunctionId caller = model_.graphs[model_.nodes[node].graph].function;
-      callees.emplace(caller, callee_of(node));
-      const auto is_followed = [&](std::uint32_t call) { return followed.contains({node, call}); };
-      if (!std::ranges::all_of(calls[caller], is_followed)) pending.push_back(callee_of(node));
-    }
-    std::set<graph::FunctionId> partly;
-    while (!pending.empty()) {
-      const graph::FunctionId id = pending.back();
-      pending.pop_back();
-      if (!partly.insert(id).second) continue;
-      for (auto [next, end] = callees.equal_range(id); next != end; ++next) {
-        pending.push_back(next->second);
-      }
-    }
-    return partly;
-  }
-
   /// A Loop that makes no pass takes the shapes of its stacks from the types in its body, with 0
   /// for each size that is no number. Other numbers there would be another result.
   [[nodiscard]] bool would_change_empty_stacks(GraphId body) const {
-    const graph::Node& loop = model_.nodes[model_.graphs[body].owner];
-    const auto stacks = model_.outputs_of(loop);
-    const std::vector<ValueId>& made = model_.graphs[body].outputs;
-    const std::size_t carried = std::max<std::size_t>(loop.inputs.count, 2) - 2;
-    for (std::size_t i = carried; i < stacks.size() && i + 1 < made.size(); ++i) {
-      if (stacks[i] == none) continue;
-      const infer::Shape& shape = inference_.values[stacks[i]].shape;
-      if (!shape.empty() && sym::proves(shape[0] >= 1)) continue;
-      const MaybeType& fresh = derived_[made[i + 1]];
-      const NewType old = declared(made[i + 1]).value_or(NewType{});
+    for (const ValueId made :
+         possibly_empty_stacks(model_, inference_, model_.graphs[body].owner)) {
+      const MaybeType& fresh = derived_[made];
+      const NewType old = declared(made).value_or(NewType{});
       const bool is_scalar = fresh && fresh->shape && fresh->shape->empty();
       if (fresh && !is_scalar && !fix_the_same_axes(*fresh, old)) return true;
     }
@@ -237,11 +191,11 @@ class Typist {
   void mark_untouchable_graphs() {
     // Functions have value_info from IR version 10 on.
     constexpr std::int64_t first_with_function_types = 10;
-    const std::set<graph::FunctionId> partly = partly_followed_functions();
+    const std::vector<bool> is_followed = fully_followed(model_, inference_, true);
     for (GraphId id = 0; id < model_.graphs.size(); ++id) {
       const graph::FunctionId function = model_.graphs[id].function;
       if ((function != none &&
-           (model_.ir_version < first_with_function_types || partly.contains(function))) ||
+           (model_.ir_version < first_with_function_types || !is_followed[function])) ||
           (owner_op(id) == "Loop" && would_change_empty_stacks(id))) {
         untouchable_.insert(id);
       }

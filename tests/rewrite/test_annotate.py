@@ -291,3 +291,13 @@ def test_a_refusal_writes_nothing(tmp_path, model, flags, status, said):
     done = run("fix", "-", "-o", tmp_path / "out.onnx", *flags, input=as_bytes(model))
     assert (done.returncode, list(tmp_path.iterdir())) == (status, [])
     assert said in done.stderr.decode()
+
+
+@pytest.mark.parametrize(("sizes", "warns"), [("p, q", True), ("2, 3", False)])
+def test_a_loop_that_may_stack_nothing_of_undeclared_size_is_named(sizes, warns):
+    model = f"""g (float[2, 3] x, int64 trips, bool yes) => (float[?, ?, ?] y) {{
+        y = Loop(trips, yes) <body = b (int64 i, bool go) => (bool on, float[{sizes}] made) {{
+            on = Identity(go) made = Relu(x) }}> }}"""
+    done = run("annotate", "-", "-o", "-", input=as_bytes(model))
+    assert done.returncode == 0
+    assert (b"may make no pass" in done.stderr) == warns

@@ -67,23 +67,6 @@ void Draft::note_removal(NodeId node, Removal why) {
   removals_[node] = why;
 }
 
-ValueId input_of(const graph::Model& model, NodeId node, std::size_t index) {
-  const auto inputs = inputs_of(model, node);
-  return index < inputs.size() ? inputs[index] : none;
-}
-
-const graph::Attribute* attribute_of(const graph::Model& model, NodeId node,
-                                     std::string_view name) {
-  const auto attributes = model.attributes_of(model.nodes[node]);
-  const auto found = std::ranges::find(attributes, name, &graph::Attribute::name);
-  return found == attributes.end() ? nullptr : &*found;
-}
-
-std::string_view standard_op(const graph::Model& model, NodeId node) {
-  const graph::Operator& op = model.operators[model.nodes[node].op];
-  return op.domain.empty() && op.function == none ? op.name : std::string_view{};
-}
-
 bool is_literal(const graph::Model& model, ValueId value) {
   const graph::Value& stored = model.values[value];
   if (stored.producer != none) return standard_op(model, stored.producer) == "Constant";
@@ -102,38 +85,6 @@ int opset_of(const graph::Model& model, GraphId graph) {
 
 bool takes_initializers(const graph::Model& model, GraphId graph) {
   return model.ir_version >= 4 && model.graphs[graph].function == none;
-}
-
-SmallVector<GraphId, 2> bodies_of(const graph::Model& model, NodeId node) {
-  SmallVector<GraphId, 2> bodies;
-  for (const graph::Attribute& attribute : model.attributes_of(model.nodes[node])) {
-    if (attribute.is_reference) continue;
-    if (attribute.kind == AttributeKind::graph) {
-      bodies.push_back(static_cast<GraphId>(attribute.integer));
-    } else if (attribute.kind == AttributeKind::graphs) {
-      for (const std::int64_t id : graph::Model::view(model.integers, attribute.list)) {
-        bodies.push_back(static_cast<GraphId>(id));
-      }
-    }
-  }
-  return bodies;
-}
-
-std::vector<GraphId> root_graphs(const graph::Model& model) {
-  std::vector<GraphId> roots{graph::main_graph};
-  for (const graph::Function& function : model.functions) roots.push_back(function.body);
-  return roots;
-}
-
-std::vector<GraphId> graphs_in_use(const graph::Model& model) {
-  std::vector<GraphId> graphs = root_graphs(model);
-  if (graphs.size() == model.graphs.size()) return graphs;
-  for (std::size_t i = 0; i < graphs.size(); ++i) {
-    for (const NodeId node : model.graphs[graphs[i]].nodes) {
-      for (const GraphId body : bodies_of(model, node)) graphs.push_back(body);
-    }
-  }
-  return graphs;
 }
 
 }  // namespace dimwise::rewrite::folding

@@ -8,13 +8,10 @@
 #include <vector>
 
 #include "graph/model.hpp"
+#include "rewrite/queries.hpp"
 
 namespace dimwise::rewrite::folding {
 
-using graph::GraphId;
-using graph::NodeId;
-using graph::none;
-using graph::ValueId;
 using Inputs = SmallVector<ValueId, 8>;
 
 /// Why a node left its graph, if not simply because nothing reads it any more.
@@ -51,32 +48,15 @@ class Draft {
   std::vector<Removal> removals_;
 };
 
-inline std::span<const ValueId> inputs_of(const graph::Model& model, NodeId node) {
-  return model.inputs_of(model.nodes[node]);
-}
-inline std::span<const ValueId> outputs_of(const graph::Model& model, NodeId node) {
-  return model.outputs_of(model.nodes[node]);
-}
-/// `none` if it is left out.
-ValueId input_of(const graph::Model& model, NodeId node, std::size_t index);
-const graph::Attribute* attribute_of(const graph::Model& model, NodeId node, std::string_view name);
 inline graph::Attribute integer_attribute(std::string_view name, std::int64_t integer) {
   return {.name = name, .kind = graph::AttributeKind::integer, .integer = integer};
 }
 
-/// The name of an operator of ai.onnx, and "" for any other.
-std::string_view standard_op(const graph::Model& model, NodeId node);
 /// An initializer that no run can override, or the output of a Constant.
 bool is_literal(const graph::Model& model, ValueId value);
 /// The version of ai.onnx that the graph's nodes use.
 int opset_of(const graph::Model& model, GraphId graph);
 /// Functions have none, and before IR version 4 each would have to be an input too.
 bool takes_initializers(const graph::Model& model, GraphId graph);
-
-SmallVector<GraphId, 2> bodies_of(const graph::Model& model, NodeId node);
-/// The main graph, and the body of each function.
-std::vector<GraphId> root_graphs(const graph::Model& model);
-/// The roots and the bodies of their nodes, each after the graph around it.
-std::vector<GraphId> graphs_in_use(const graph::Model& model);
 
 }  // namespace dimwise::rewrite::folding

@@ -9,27 +9,6 @@
 namespace dimwise::rewrite::folding {
 namespace {
 
-bool has_fixed_shape(const graph::Model& model, ValueId value) {
-  const graph::TypeId type = model.values[value].declared;
-  if (type == none || !model.types[type].has_shape) return false;
-  return std::ranges::all_of(graph::Model::view(model.dims, model.types[type].dims),
-                             [](const graph::DeclaredDim& dim) { return dim.size >= 0; });
-}
-
-bool may_stack_nothing(const graph::Model& model, const infer::Inference& inference, NodeId node) {
-  const auto bodies = bodies_of(model, node);
-  if (bodies.size() != 1 || standard_op(model, node) != "Loop") return false;
-  const auto outputs = outputs_of(model, node);
-  const std::vector<ValueId>& made = model.graphs[bodies[0]].outputs;
-  const std::size_t carried = std::max<std::size_t>(inputs_of(model, node).size(), 2) - 2;
-  for (std::size_t i = carried; i < outputs.size() && i + 1 < made.size(); ++i) {
-    if (outputs[i] == none || has_fixed_shape(model, made[i + 1])) continue;
-    const infer::Shape& stack = inference.values[outputs[i]].shape;
-    if (stack.empty() || !sym::proves(stack[0] >= 1)) return true;
-  }
-  return false;
-}
-
 /// These nodes, and all that depend on them.
 std::vector<NodeId> with_dependents(const graph::Model& model, const std::vector<NodeId>& nodes) {
   if (nodes.empty()) return {};
@@ -153,7 +132,7 @@ std::vector<bool> values_fixed_by_loading(const analysis::Study& study) {
   }
   for (const GraphId graph : graphs_in_use(model)) {
     for (const NodeId node : model.graphs[graph].nodes) {
-      if (may_stack_nothing(model, study.inference(), node)) pending.push_back(node);
+      if (stacks_undeclared_sizes(model, study.inference(), node)) pending.push_back(node);
     }
   }
   std::vector<bool> is_visited(model.nodes.size());

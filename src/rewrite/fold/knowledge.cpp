@@ -29,38 +29,6 @@ void keep_common(infer::Value& common, const infer::Value& other) {
   forget_differences(common.elements, other.elements);
 }
 
-/// For each function, whether the analysis followed every call to it, and none under a guard.
-std::vector<bool> fully_followed(const graph::Model& model, const infer::Inference& inference) {
-  const auto callee = [&](NodeId node) { return model.operators[model.nodes[node].op].function; };
-  std::vector<std::int64_t> runs(model.functions.size());
-  std::vector<std::int64_t> runs_of_node(model.nodes.size());
-  for (const infer::Call& call : inference.calls) {
-    if (call.values.empty()) continue;
-    ++runs[callee(call.caller.node)];
-    ++runs_of_node[call.caller.node];
-  }
-  std::vector<bool> is_followed(model.functions.size(), true);
-  std::vector<std::vector<graph::FunctionId>> callees(model.functions.size());
-  std::vector<graph::FunctionId> doubted;
-  for (const GraphId id : graphs_in_use(model)) {
-    const graph::Graph& graph = model.graphs[id];
-    for (const NodeId node : graph.nodes) {
-      if (callee(node) == none) continue;
-      if (graph.function != none) callees[graph.function].push_back(callee(node));
-      const std::int64_t expected = graph.function == none ? 1 : runs[graph.function];
-      if (graph.owner != none || runs_of_node[node] != expected) doubted.push_back(callee(node));
-    }
-  }
-  while (!doubted.empty()) {
-    const graph::FunctionId function = doubted.back();
-    doubted.pop_back();
-    if (!is_followed[function]) continue;
-    is_followed[function] = false;
-    doubted.insert(doubted.end(), callees[function].begin(), callees[function].end());
-  }
-  return is_followed;
-}
-
 bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
   return std::ranges::find(ops, op) != ops.end();
 }
@@ -134,7 +102,7 @@ Knowledge::Knowledge(const analysis::Study& study)
 }
 
 void Knowledge::join_calls() {
-  const std::vector<bool> is_followed = fully_followed(model_, inference_);
+  const std::vector<bool> is_followed = fully_followed(model_, inference_, false);
   for (const infer::Call& call : inference_.calls) {
     if (!is_followed[model_.operators[model_.nodes[call.caller.node].op].function]) continue;
     for (const auto& [id, value] : call.values) {
