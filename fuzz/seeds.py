@@ -127,6 +127,7 @@ TARGETS: dict[str, Callable[[], Iterator[bytes]]] = {
     "model": model,
     "notation": notation,
     "policy": policy,
+    "uses": model,
 }
 
 

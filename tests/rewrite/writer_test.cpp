@@ -194,7 +194,9 @@ TEST(Rewrite, TheGuardHoldsInputsToWhatIsStored) {
 
 TEST(Rewrite, TheGuardHoldsInputsToStoredElements) {
   const AnalysisOptions options{.values = {{"c", {"true"}}, {"x", {"0.1"}}}};
-  const Guard guard(analyze_bytes(annotate_bytes(branching(8), options).bytes()));
+  // The model already states every type, and a rewrite that changes nothing stores nothing.
+  ASSERT_FALSE(annotate_bytes(branching(8), options).summary().changed);
+  const Guard guard(analyze_bytes(fold_bytes(branching(8), options).bytes()));
   const auto passes = [&](const float* x, bool flag) {
     const Dims one{1};
     const std::vector<TensorRef> inputs{{"x", DType::float32, one, {}, x},
