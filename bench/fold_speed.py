@@ -4,6 +4,7 @@ Run it from the repository's root: python -m bench.fold_speed [DECODER]
 """
 
 import argparse
+import math
 import subprocess
 import sys
 import tempfile
@@ -43,17 +44,19 @@ def run_peer(simplify: Simplifier, model: Path, output: Path) -> None:
 
 
 def compare_with_peers(fold: Callable[[], object], model: Path, output: Path, rounds: int) -> bool:
-    ours = min(seconds(fold) for _ in range(3 * rounds))
+    """The sides take turns, since a shared machine's speed drifts within seconds."""
+    ours = math.inf
+    theirs = dict.fromkeys(PEERS, math.inf)
+    for turn in range(rounds):
+        for name, simplify in PEERS.items():
+            if turn and theirs[name] > 5 * LEAST_RATIO * ours:
+                continue  # Only a close result is worth repeating.
+            ours = min(ours, *(seconds(fold) for _ in range(3)))
+            theirs[name] = min(theirs[name], seconds(partial(run_peer, simplify, model, output)))
     print(f"{'dimwise fold':14}{ours * 1e3:10.0f} ms")
-    ratios = []
-    for name, simplify in PEERS.items():
-        work = partial(run_peer, simplify, model, output)
-        theirs = seconds(work)
-        if theirs < 5 * LEAST_RATIO * ours:  # Only a close result is worth repeating.
-            theirs = min([theirs, *(seconds(work) for _ in range(rounds - 1))])
-        ratios.append(theirs / ours)
-        print(f"{name:14}{theirs * 1e3:10.0f} ms{ratios[-1]:8.0f} times as long", flush=True)
-    return min(ratios) >= LEAST_RATIO
+    for name, taken in theirs.items():
+        print(f"{name:14}{taken * 1e3:10.0f} ms{taken / ours:8.0f} times as long", flush=True)
+    return min(theirs.values()) >= LEAST_RATIO * ours
 
 
 def open_session(model: Path, is_optimized: bool) -> Any:
@@ -81,7 +84,7 @@ def compare_in_runtime(dimwise: Dimwise, model: Path, folded: Path, rounds: int)
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", type=Path, help="default: one of 72 layers, generated")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=["peers", "runtime"])
     add_program_flag(parser)
     arguments = parser.parse_args()

@@ -50,6 +50,16 @@ constexpr auto nestings = std::to_array<Nesting>({
     {Part::sparse, 1, Part::tensor},       {Part::sparse, 2, Part::tensor},
 });
 
+constexpr std::uint32_t tag_limit = 32;
+
+/// By outer part and tag. No message holds a model, so that stands for none.
+constexpr auto inner_parts = [] {
+  std::array<std::array<Part, tag_limit>, static_cast<std::size_t>(Part::quantization) + 1> parts{};
+  for (const Nesting& one : nestings)
+    parts[static_cast<std::size_t>(one.outer)][one.tag] = one.inner;
+  return parts;
+}();
+
 using PartVisitor = std::function<void(Part, std::string_view)>;
 
 // This also enters what the reader skips, and so has not checked. What is damaged there names
@@ -61,13 +71,13 @@ void walk(Part part, std::string_view bytes, const PartVisitor& visit, int depth
     visit(part, bytes);
     if (part == Part::tensor) return;
     for (Message message = open_message(bytes); message.next();) {
-      const auto* const nesting = std::ranges::find_if(nestings, [&](const Nesting& one) {
-        return one.outer == part && message.tag_and_type() == bytes_field(one.tag);
-      });
-      if (nesting == nestings.end()) {
+      const std::uint32_t tag = message.tag();
+      const bool may_nest = tag < tag_limit && message.tag_and_type() == bytes_field(tag);
+      const Part inner = may_nest ? inner_parts[static_cast<std::size_t>(part)][tag] : Part::model;
+      if (inner == Part::model) {
         message.skip();
       } else {
-        walk(nesting->inner, take_bytes(message), visit, depth + 1);
+        walk(inner, take_bytes(message), visit, depth + 1);
       }
     }
   } catch (const protozero::exception&) {
