@@ -54,8 +54,13 @@ void add_run(void* total, const void* in, int64_t length, int64_t stride) {
   using Total = typename Op::Total;
   const auto* const elements = static_cast<const In*>(in);
   Total result = *static_cast<Total*>(total);
-  for (int64_t i = 0; i < length; ++i)
-    result = Op::add(result, static_cast<Total>(elements[i * stride]));
+  const auto at = [&](int64_t index) { return static_cast<Total>(elements[index * stride]); };
+  int64_t i = 0;
+  if constexpr (std::is_same_v<Op, Sum<double>>) {
+    // Fewer additions then wait for the one before.
+    for (; i + 4 <= length; i += 4) result += (at(i) + at(i + 1)) + (at(i + 2) + at(i + 3));
+  }
+  for (; i < length; ++i) result = Op::add(result, at(i));
   *static_cast<Total*>(total) = result;
 }
 
