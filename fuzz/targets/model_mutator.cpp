@@ -285,10 +285,10 @@ class Mutator {
     std::vector<Field>& fields = message->children;
     const auto place = [&](std::size_t end) { return fields.begin() + std::ptrdiff_t(below(end)); };
     const auto chosen = place(fields.size());
-    const Field copy = *chosen;
+    Field copy = *chosen;
     const std::size_t action = below(3);
     if (action != 0) fields.erase(chosen);
-    if (action != 1) fields.insert(place(fields.size() + 1), copy);
+    if (action != 1) fields.insert(place(fields.size() + 1), std::move(copy));
   }
 
   std::minstd_rand random_;

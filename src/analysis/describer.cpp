@@ -55,7 +55,7 @@ std::vector<Expr> formulas_of(std::span<const Listed> values) {
 }  // namespace
 
 const infer::Value& contents_of(const infer::Value& value) {
-  if (!value.extras) return value;
+  if (!value.extras) return value;  // NOLINT(bugprone-return-const-ref-from-parameter)
   if (value.extras->item) return contents_of(*value.extras->item);
   const std::vector<infer::Value>& items = value.extras->items;
   const auto is_like_first = [&](const infer::Value& item) {

@@ -59,6 +59,7 @@ std::vector<Condition> lost_among(std::vector<Condition> conditions, const Study
   });
   // All are parsed before any is learnt, so that none is rewritten by another.
   std::vector<sym::Cond> claims;
+  claims.reserve(conditions.size());
   for (const Condition& condition : conditions) {
     claims.push_back(sym::parse_cond(
         condition.holds, [&](std::string_view name) { return sizes.at(std::string(name)); }));
@@ -267,7 +268,7 @@ bool fold_sparingly(Attempt& attempt) {
 
 }  // namespace
 
-Folded fold_in_rounds(std::shared_ptr<const Study> original, std::span<const ValueId> kept) {
+Folded fold_in_rounds(const std::shared_ptr<const Study>& original, std::span<const ValueId> kept) {
   Draft draft(original->model());
   std::vector<ValueId>& outputs = draft.model().graphs[graph::main_graph].outputs;
   outputs.insert(outputs.end(), kept.begin(), kept.end());

@@ -14,7 +14,7 @@ struct Folded {
 };
 
 /// The study has no error. `kept` are values of the main graph that must stay, like its outputs.
-Folded fold_in_rounds(std::shared_ptr<const analysis::Study> original,
+Folded fold_in_rounds(const std::shared_ptr<const analysis::Study>& original,
                       std::span<const ValueId> kept);
 
 }  // namespace dimwise::rewrite::folding
