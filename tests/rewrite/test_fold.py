@@ -17,6 +17,7 @@ from fuzz.differential.folding import check_fold, stored_claims
 from fuzz.oracle.report import Dimwise
 from fuzz.oracle.sandbox import Sandbox
 from onnx import helper
+from tests.rewrite.rewriting import outputs, rewrite
 
 DIMWISE = Dimwise(Path(os.environ.get("DIMWISE", "build/release/dimwise")).resolve())
 NUMBERS = (
@@ -460,3 +461,22 @@ def test_a_frozen_default_is_folded_and_leaves_the_inputs():
     folded = fold(model, "--freeze-initializers")
     assert not operators(folded)
     assert [value.name for value in folded.graph.input] == ["x"]
+
+
+def test_a_formula_whose_parts_are_constants():
+    model = """<ir_version: 10, opset_import: ["" : 22]>
+    g (float[n, 6, n] x, float[6, 2] z) => (float[?, ?] y) <int64 four = {4}> {
+        y = Scan(x, z) <num_scan_inputs=2, scan_input_axes=[1, 0],
+                        body = b (float[?, ?] p, float[?] q) => (float[?] made) {
+            sizes = Shape(p)  two = Constant<value_int=2>()
+            rest = Sub(two, sizes)  odd = Mod(rest, two)  top = Cast<to=1>(odd)
+            length = Shape(q)  bottom = Cast<to=1>(length)
+            ratio = Div(top, bottom)  up = Ceil(ratio)  whole = Cast<to=7>(up)
+            fours = Div(whole, four)  rounded = Mul(fours, four)  made = Cast<to=1>(rounded)
+        }>
+    }"""
+    folded = rewrite("fold", model).data
+    assert rewrite("fold", folded).data == folded
+    for n in (2, 3):
+        feeds = {"x": np.zeros((n, 6, n), np.float32), "z": np.zeros((6, 2), np.float32)}
+        assert outputs(folded, feeds) == outputs(model, feeds)

@@ -294,7 +294,9 @@ ValueId Recipes::carry_out(Step& step, GraphId reader) {
     return step.result = layout_.placed(step.value);
   }
   // No added node can fail, so it may leave a body for the graph of its inputs, and serve others.
-  const GraphId home = layout_.innermost(inputs);
+  // It may have only constants: the parts of a formula can simplify where the whole does not.
+  const bool has_only_constants = std::ranges::count(inputs, none) == std::ssize(inputs);
+  const GraphId home = has_only_constants ? step.scope : layout_.innermost(inputs);
   carry_out_inputs(true, home);
   return step.result = layout_.add(home, step.op, inputs,
                                    {step.attributes.data(), step.attributes.size()}, step.table);
