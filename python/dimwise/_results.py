@@ -198,7 +198,13 @@ class Cost:
     copied_bytes: Figure
     """An estimate of the weights that a runtime copies into a layout of its own."""
     total_bytes: Figure
-    """Weights, peak, scratch and copies together, to which a limit on memory applies."""
+    """Weights, peak, scratch and copies together: what a runtime of one's own would need."""
+    session_bytes: Figure
+    """The peak rise in resident memory of a default CPU session that serves these sizes."""
+    session_bytes_without_pattern: Figure
+    """The same with `enable_mem_pattern` off."""
+    session_bytes_with_changing_sizes: Figure
+    """The same if requests have any sizes up to these."""
 
 
 @dataclass(frozen=True, slots=True)

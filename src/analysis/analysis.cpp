@@ -71,7 +71,10 @@ State::State(graph::Model model, const AnalysisOptions& options,
       study_(std::make_shared<const Study>(std::make_shared<const graph::Model>(std::move(model)),
                                            inference_options(options))),
       verdict_(judge(*study_, options.strict, [this] { return general(); })) {
-  if (options.max_memory) hold_to_memory(study_, *options.max_memory, options.strict, verdict_);
+  if (options.max_memory) {
+    const Limited limited = options.runtime == Runtime::onnx ? Limited::total : Limited::session;
+    hold_to_memory(study_, *options.max_memory, limited, options.strict, verdict_);
+  }
   if (options.policy) violations = find_violations(study_, options);
   add_violations(std::move(violations), verdict_);
 }

@@ -9,10 +9,6 @@ using sym::Expr;
 
 constexpr int byte_bits = 8;
 
-std::int64_t capped_product(std::int64_t a, std::int64_t b) {
-  return detail::checked_mul(a, b).value_or(too_much);
-}
-
 }  // namespace
 
 std::int64_t packed_bytes(std::int64_t count, int bits) {

@@ -20,6 +20,9 @@ inline constexpr std::int64_t too_much = detail::int64_max;
 inline std::int64_t capped_sum(std::int64_t a, std::int64_t b) {
   return detail::checked_add(a, b).value_or(too_much);
 }
+inline std::int64_t capped_product(std::int64_t a, std::int64_t b) {
+  return detail::checked_mul(a, b).value_or(too_much);
+}
 std::int64_t packed_bytes(std::int64_t count, int bits);
 
 /// The bytes of a tensor; or with 8 bits an element, any product. It mentions only input sizes.

@@ -20,6 +20,7 @@ constexpr std::size_t most_values_in_calls = 400'000;
 constexpr std::size_t brief_length = 72;
 constexpr std::size_t most_example_sizes = 6;
 constexpr std::size_t most_searched_sizes = 256;
+constexpr const char* overflows = "it does not fit 64 bits";
 
 /// Inference forgets a function's values after each call, unless it is told to keep them.
 std::shared_ptr<const Study> with_calls_kept(std::shared_ptr<const Study> study) {
@@ -45,7 +46,7 @@ std::shared_ptr<const Study> with_calls_kept(std::shared_ptr<const Study> study)
 Figure number_figure(std::int64_t number, const std::optional<UnknownCause>& unknown,
                      bool is_upper_bound = false) {
   if (unknown) return {{}, false, {}, unknown};
-  if (number == too_much) return {{}, false, {}, UnknownCause{{}, "it does not fit 64 bits"}};
+  if (number == too_much) return {{}, false, {}, UnknownCause{{}, overflows}};
   return {{std::to_string(number), number}, is_upper_bound, number, {}};
 }
 
@@ -99,15 +100,46 @@ Costing::Costing(std::shared_ptr<const Study> study) : study_(with_calls_kept(st
   usage_ = measure_usage(*study_);
 }
 
-std::optional<UnknownCause> Costing::unknown_total() const {
+std::optional<UnknownCause> Costing::unknown_total(Basis basis) const {
   for (const auto* cause : {&usage_.held.unknown, &usage_.scratch.unknown, &usage_.weights.unknown,
                             &usage_.copied.unknown}) {
     if (*cause) return *cause;
   }
-  return std::nullopt;
+  return basis ? session_memory().unknown() : std::nullopt;
 }
 
-std::int64_t Costing::total(std::span<const std::int64_t> amounts) const {
+const session::Memory& Costing::session_memory() const {
+  if (!session_memory_) {
+    const Study::Session session(*study_);
+    const sym::FactScope scope;
+    learn_all(study_->conditions());
+    session_memory_.emplace(*study_, usage_.weights);
+  }
+  return *session_memory_;
+}
+
+void Costing::add_session_figures(Cost& cost, const NumberOf& number_of, bool is_range) const {
+  using session::Traffic;
+  std::optional<UnknownCause> unknown = unknown_total();
+  if (study_->options().runtime == Runtime::onnx) unknown = {{}, "the standard has no session"};
+  if (!unknown && !cost.total_bytes.at_most) {
+    unknown = {{}, is_range ? "it has no formula: give sizes for a number" : overflows};
+  }
+  if (!unknown) unknown = session_memory().unknown();
+  const auto figure = [&](Traffic traffic) {
+    return number_figure(unknown ? 0 : total(number_of, traffic), unknown,
+                         is_range || cost.total_bytes.is_upper_bound);
+  };
+  cost.session_bytes_with_changing_sizes = figure(Traffic::changing);
+  cost.session_bytes =
+      is_range ? cost.session_bytes_with_changing_sizes : figure(Traffic::repeated);
+  cost.session_bytes_without_pattern =
+      figure(is_range ? Traffic::changing_without_pattern : Traffic::without_pattern);
+}
+
+std::int64_t Costing::total(const NumberOf& number_of, Basis basis, std::int64_t enough) const {
+  if (basis) return session_memory().bytes(number_of, *basis, enough);
+  const std::vector<std::int64_t> amounts = usage_.amounts.numbers(number_of);
   return capped_sum(
       capped_sum(usage_.weights.bytes, usage_.copied.bytes),
       capped_sum(usage_.held.peak(amounts).bytes, usage_.scratch.peak(amounts).bytes));
@@ -134,7 +166,11 @@ Cost Costing::cost(bool is_brief) const {
   cost.macs = figure_of(usage_.macs, greatest(usage_.macs.formula), is_brief);
   cost.peak_bytes = figure_of(held, usage_.held.peak(most).bytes, is_brief);
   cost.scratch_bytes = figure_of(scratch, usage_.scratch.peak(most).bytes, is_brief);
-  cost.total_bytes = figure_of(all, total(most), is_brief);
+  cost.total_bytes = figure_of(all, total(greatest), is_brief);
+  const auto varies = [&](sym::SymbolId id) {
+    return !sym::bounds(study_->symbol(id).expr).is_point();
+  };
+  add_session_figures(cost, greatest, std::ranges::any_of(symbols(), varies));
   for (const Candidate& one : peak.candidates) {
     cost.peaks.push_back({dim_of(one.bytes, is_brief), node_at(*study_, {one.node})});
   }
@@ -198,13 +234,18 @@ std::optional<Ranges> Costing::everyday_sizes() const {
   return satisfied(all_rules, first) ? std::optional(first) : std::nullopt;
 }
 
-std::optional<Costing::Example> Costing::example() const {
+std::optional<Costing::Example> Costing::example(const Sizes& preferred) const {
   if (study_->fails() || study_->inference().input_symbols.size() > most_example_sizes) {
     return std::nullopt;
   }
   const Study::Session session(*study_);
-  const std::optional<Ranges> sizes = everyday_sizes();
+  std::optional<Ranges> sizes = everyday_sizes();
   if (!sizes) return std::nullopt;
+  Ranges wanted = *sizes;
+  for (const auto& [name, size] : preferred) {
+    wanted[study_->find_symbol(name)->id] = sym::Interval::exactly(size);
+  }
+  if (!preferred.empty() && satisfied(rules(), wanted)) sizes = wanted;
   return Example{free_sizes_text(*sizes), cost_at(*sizes)};
 }
 
@@ -223,7 +264,8 @@ Cost Costing::cost_at(const Ranges& sizes) const {
   cost.scratch_bytes =
       number_figure(scratch.peak(amounts).bytes, scratch.unknown, scratch.is_upper_bound);
   cost.total_bytes =
-      number_figure(total(amounts), unknown_total(), held.is_upper_bound || scratch.is_upper_bound);
+      number_figure(total(number), unknown_total(), held.is_upper_bound || scratch.is_upper_bound);
+  add_session_figures(cost, number, false);
   return cost;
 }
 
@@ -232,7 +274,7 @@ std::string Costing::free_sizes_text(Ranges sizes) const {
   return sizes_text(*study_, sizes);
 }
 
-std::function<std::int64_t(Expr)> evaluator_at(const Ranges& sizes) {
+NumberOf evaluator_at(const Ranges& sizes) {
   auto at_sizes = sym::substituter([&sizes](sym::SymbolId id) -> std::optional<Expr> {
     const auto found = sizes.find(id);
     if (found == sizes.end()) return std::nullopt;

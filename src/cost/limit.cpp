@@ -19,8 +19,13 @@ using sym::Interval;
 /// search halves ranges, larger half first, and drops one only where its least total is too much.
 class Search {
  public:
-  Search(const Costing& costing, sym::SymbolId id, std::int64_t limit)
-      : costing_(costing), session_(costing.study()), id_(id), limit_(limit), ceiling_(id) {
+  Search(const Costing& costing, sym::SymbolId id, std::int64_t limit, Basis basis)
+      : costing_(costing),
+        session_(costing.study()),
+        id_(id),
+        limit_(limit),
+        basis_(basis),
+        ceiling_(id) {
     const Study& study = costing.study();
     for (const sym::Cond rule : costing.rules()) {
       const std::vector<sym::SymbolId> symbols = sym::symbols_in(rule);
@@ -41,7 +46,9 @@ class Search {
     constexpr std::int64_t beyond_any_memory = std::int64_t{1} << 60;
     if (allowed_.empty()) return std::nullopt;
     // Before the search learns anything, so that these bounds hold at every size.
-    for (const Amount& amount : costing_.usage().amounts.all()) {
+    const Amounts& amounts =
+        basis_ ? costing_.session_memory().amounts() : costing_.usage().amounts;
+    for (const Amount& amount : amounts.all()) {
       for (const Expr factor : amount.factors) ceiling_.of(factor);
     }
     const Interval all = allowed_.hull();
@@ -73,18 +80,20 @@ class Search {
     const sym::FactScope scope;
     if (!range.is_point() && !sym::learn(size >= range.low && size <= range.high)) return too_much;
     const auto number_at = evaluator_at(sizes);
-    return costing_.total(costing_.usage().amounts.numbers([&](Expr factor) {
+    const auto least = [&](Expr factor) {
       const Expr most = ceiling_.of(factor);
       if (!most.known() || range.is_point()) return number_at(most);
       const Expr simpler = sym::simplify(most);
       return std::max(sym::bounds(most).low, simpler.known() ? sym::bounds(simpler).low : 0);
-    }));
+    };
+    return costing_.total(least, basis_, limit_);
   }
 
   const Costing& costing_;
   Study::Session session_;
   sym::SymbolId id_;
   std::int64_t limit_;
+  Basis basis_;
   /// Takes the other sizes at their worst.
   Ceiling ceiling_;
   std::vector<sym::Cond> rules_;
@@ -137,12 +146,26 @@ Diagnostic unproved(std::int64_t limit, NodeRef node, std::string detail) {
           std::move(detail)};
 }
 
-Diagnostic too_large(const Cost& cost, const MemoryFit& fit, bool is_one_size) {
-  const Figure& total = cost.total_bytes;
+std::string session_parts_text(const Costing& costing, const Cost& cost, std::int64_t limit) {
+  const std::int64_t loaded = costing.session_memory().loaded_bytes();
+  std::string text = fmt::format(
+      "a default ONNX Runtime session takes {} to load the model, and the rest to run it",
+      bytes_text(loaded));
+  const auto without = cost.session_bytes_without_pattern.at_most;
+  if (without && *without <= limit) {
+    text += fmt::format("; with enable_mem_pattern off, {} would do", bytes_text(*without, true));
+  }
+  return text;
+}
+
+Diagnostic too_large(const Costing& costing, const Cost& cost, Limited limited,
+                     const MemoryFit& fit, bool is_one_size) {
+  const bool is_session = limited == Limited::session;
+  const Figure& total = is_session ? cost.session_bytes : cost.total_bytes;
   std::string message =
       fmt::format("the model's memory grows past the limit of {}", bytes_text(fit.limit));
   if (total.at_most) {
-    const bool is_exact = is_one_size && !total.is_upper_bound;
+    const bool is_exact = is_one_size && !total.is_upper_bound && !is_session;
     const std::string limit = bytes_text(fit.limit);
     const std::string needed = bytes_text(*total.at_most, true);
     message =
@@ -151,8 +174,11 @@ Diagnostic too_large(const Cost& cost, const MemoryFit& fit, bool is_one_size) {
   }
   for (const auto& [name, size] : fit.largest)
     message += fmt::format(" (try {} <= {})", name, size);
+  std::string parts;
+  if (total.at_most)
+    parts = is_session ? session_parts_text(costing, cost, fit.limit) : parts_text(cost);
   return {Severity::error, "memory-limit", cost.peaks.empty() ? NodeRef{} : cost.peaks[0].node,
-          std::move(message), total.at_most ? parts_text(cost) : ""};
+          std::move(message), std::move(parts)};
 }
 
 std::string names_text(const Study& study, const std::vector<sym::SymbolId>& ids) {
@@ -164,30 +190,41 @@ std::string names_text(const Study& study, const std::vector<sym::SymbolId>& ids
   return ids.size() > most_names ? text + ", ..." : text;
 }
 
-std::optional<Diagnostic> judge_fit(const Costing& costing, bool strict, MemoryFit& fit) {
-  if (const auto cause = costing.unknown_total()) {
+std::optional<Diagnostic> judge_fit(const Costing& costing, Limited limited, bool strict,
+                                    MemoryFit& fit) {
+  const FreeSizes sizes = free_sizes(costing);
+  // A range says that requests differ. An open size only asks for the largest that fits.
+  const bool has_range = sizes.varying.size() > sizes.open.size();
+  Basis basis;
+  if (limited == Limited::session) {
+    basis = has_range ? session::Traffic::changing : session::Traffic::repeated;
+  }
+  if (const auto cause = costing.unknown_total(basis)) {
     return unproved(fit.limit, cause->node, sentence(cause->node, cause->reason));
   }
   const Cost cost = costing.cost(true);
-  fit.always = cost.total_bytes.at_most && *cost.total_bytes.at_most <= fit.limit;
-  const FreeSizes sizes = free_sizes(costing);
+  const auto most = (basis ? cost.session_bytes : cost.total_bytes).at_most;
+  fit.always = most && *most <= fit.limit;
   if (fit.always && sizes.open.empty()) return std::nullopt;
   if (const auto id = sizes.only()) {
     const std::string& name = costing.study().symbol(*id).name;
-    Search search(costing, *id, std::min(fit.limit, too_much - 1));
+    Search search(costing, *id, std::min(fit.limit, too_much - 1), basis);
     if (const auto size = search.largest()) fit.largest[name] = *size;
     if (fit.always) return std::nullopt;
     if (search.gave_up()) {
       return unproved(fit.limit, {}, fmt::format("the search for the largest {} gave up", name));
     }
     if (fit.largest.empty()) {
-      return Diagnostic{Severity::error,
-                        "memory-limit",
-                        {},
-                        fmt::format("no {} both runs and fits in {}", name, bytes_text(fit.limit)),
-                        fmt::format("the weights and their copies take {}",
-                                    bytes_text(capped_sum(costing.usage().weights.bytes,
-                                                          costing.usage().copied.bytes)))};
+      const Usage& usage = costing.usage();
+      return Diagnostic{
+          Severity::error,
+          "memory-limit",
+          {},
+          fmt::format("no {} both runs and fits in {}", name, bytes_text(fit.limit)),
+          basis ? "a default ONNX Runtime session takes " +
+                      bytes_text(costing.session_memory().loaded_bytes()) + " to load the model"
+                : "the weights and their copies take " +
+                      bytes_text(capped_sum(usage.weights.bytes, usage.copied.bytes))};
     }
     if (!sizes.open.empty() && !strict) return std::nullopt;
   }
@@ -197,18 +234,18 @@ std::optional<Diagnostic> judge_fit(const Costing& costing, bool strict, MemoryF
                     fmt::format("its memory depends on {}: give a size or a range for all but one",
                                 names_text(costing.study(), sizes.open)));
   }
-  return too_large(cost, fit, sizes.varying.empty());
+  return too_large(costing, cost, limited, fit, sizes.varying.empty());
 }
 
 }  // namespace
 
-void hold_to_memory(const std::shared_ptr<const Study>& study, std::int64_t limit, bool strict,
-                    Verdict& verdict) {
+void hold_to_memory(const std::shared_ptr<const Study>& study, std::int64_t limit, Limited limited,
+                    bool strict, Verdict& verdict) {
   if (limit < 0) throw Error("invalid-option", "a limit on memory cannot be negative");
   MemoryFit& fit = verdict.memory_fit.emplace();
   fit.limit = limit;
   if (study->fails()) return;
-  if (auto error = judge_fit(Costing(study), strict, fit)) {
+  if (auto error = judge_fit(Costing(study), limited, strict, fit)) {
     verdict.diagnostics.push_back(std::move(*error));
     verdict.ok = false;
   }

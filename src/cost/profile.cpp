@@ -113,7 +113,7 @@ class Variation {
       sizes.insert(std::min(limit->largest.at(curve.symbol), largest_size));
     }
     for (const std::int64_t size : sizes) {
-      if (auto point = point_at(size)) curve.points.push_back(std::move(*point));
+      if (auto point = point_at(size, limit.has_value())) curve.points.push_back(std::move(*point));
     }
     return curve;
   }
@@ -126,7 +126,7 @@ class Variation {
     if (costing_.study().symbol(id_).range.has_high() || end <= 8 * last) return end;
     if (!limit) return last;
     for (std::int64_t reach = last; reach < end; reach *= 2) {
-      const auto point = point_at(allowed_.at_or_below(reach).value_or(reach));
+      const auto point = point_at(allowed_.at_or_below(reach).value_or(reach), true);
       if (point && point->total_bytes > limit->limit) return reach;
     }
     return last;
@@ -146,7 +146,7 @@ class Variation {
     return sizes;
   }
 
-  [[nodiscard]] std::optional<Profile::Point> point_at(std::int64_t size) const {
+  [[nodiscard]] std::optional<Profile::Point> point_at(std::int64_t size, bool has_limit) const {
     const Ranges varied{{id_, Interval::exactly(size)}};
     std::vector<Cond> rules = rules_;
     for (Cond& rule : rules) rule = at_sizes(rule, varied);
@@ -162,10 +162,18 @@ class Variation {
     Ranges sizes = held_;
     sizes.insert(varied.begin(), varied.end());
     sizes.insert(following.begin(), following.end());
-    const Cost cost = costing_.cost_at(sizes);
-    if (!cost.peak_bytes.amount.value) return std::nullopt;
-    return Profile::Point{size, *cost.peak_bytes.amount.value, cost.total_bytes.amount.value,
-                          sizes_text(costing_.study(), following)};
+    const NumberOf number_of = evaluator_at(sizes);
+    const Usage& usage = costing_.usage();
+    Profile::Point point{size,
+                         usage.held.peak(usage.amounts.numbers(number_of)).bytes,
+                         {},
+                         sizes_text(costing_.study(), following)};
+    if (point.peak_bytes == too_much) return std::nullopt;
+    Basis basis;
+    if (costing_.study().options().runtime != Runtime::onnx) basis = session::Traffic::repeated;
+    if (has_limit && !costing_.unknown_total(basis))
+      point.total_bytes = costing_.total(number_of, basis);
+    return point;
   }
 
   const Costing& costing_;

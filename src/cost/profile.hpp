@@ -21,6 +21,7 @@ struct Profile {
   struct Point {
     std::int64_t size = 0;
     std::int64_t peak_bytes = 0;
+    /// What the limit applies to, if there is one.
     std::optional<std::int64_t> total_bytes;
     std::string followers;  ///< "total = 512"
   };

@@ -43,8 +43,9 @@ struct Usage {
   Weights copied;
 };
 
-/// The initializers and Constant nodes of every graph, whether or not it ever runs. A constant that
-/// a function takes as an attribute counts once for each place where the file gives it.
+/// The initializers, Constant nodes and classical models of every graph, whether or not it ever
+/// runs. A constant that a function takes as an attribute counts once for each place where the file
+/// gives it.
 Weights stored_weights(const graph::Model& model);
 
 /// Needs a session of a study that does not fail, with its conditions among the facts. A function

@@ -31,6 +31,22 @@ void add_value(Weights& weights, const graph::Model& model, std::string_view nam
   }
 }
 
+/// Of a tree ensemble or another classical model. A list of texts holds modes or labels.
+void add_lists(Weights& weights, const graph::Model& model, graph::NodeId id) {
+  using Kind = graph::AttributeKind;
+  for (const graph::Attribute& value : model.attributes_of(model.nodes[id])) {
+    if (value.is_reference) continue;
+    if (value.kind == Kind::reals || value.kind == Kind::integers || value.kind == Kind::tensor) {
+      add_value(weights, model, value.name, value);
+    } else if (value.kind == Kind::texts) {
+      weights.elements = capped_sum(weights.elements, value.list.count);
+      for (const std::string_view text : graph::Model::view(model.texts, value.list)) {
+        weights.bytes = capped_sum(weights.bytes, std::ssize(text));
+      }
+    }
+  }
+}
+
 /// An attribute of a function.
 using Formal = std::pair<graph::FunctionId, std::string_view>;
 
@@ -83,12 +99,15 @@ Weights stored_weights(const graph::Model& model) {
   const std::set<Formal> formals =
       model.functions.empty() ? std::set<Formal>() : constant_formals(model);
   std::vector<bool> holds_constant;
-  holds_constant.reserve(model.operators.size());
-  for (const graph::Operator& op : model.operators)
+  std::vector<bool> holds_weights;
+  for (const graph::Operator& op : model.operators) {
     holds_constant.push_back(has_trait(op, infer::holds_constant));
+    holds_weights.push_back(has_trait(op, infer::holds_weights));
+  }
   for (graph::NodeId id = 0; id < model.nodes.size(); ++id) {
     const graph::Operator& op = model.operators[model.nodes[id].op];
     const bool is_constant = holds_constant[model.nodes[id].op];
+    if (holds_weights[model.nodes[id].op]) add_lists(weights, model, id);
     if (!is_constant && op.function == graph::none) continue;
     for (const graph::Attribute& value : model.attributes_of(model.nodes[id])) {
       if (!value.is_reference && (is_constant || formals.contains({op.function, value.name}))) {

@@ -47,6 +47,8 @@ struct Tensor {
   /// The elements, little-endian and row-major; or with a `source`, whatever that needs.
   std::string_view bytes;
   const TensorSource* source = nullptr;
+  /// The file lists its elements one by one, and not as raw bytes.
+  bool is_listed = false;
 };
 
 enum class TypeKind : std::uint8_t { unknown, tensor, sequence, optional, map };

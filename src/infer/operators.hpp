@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "infer/inferred_node.hpp"
+#include "infer/runtime.hpp"
 #include "infer/traits.hpp"
 
 namespace dimwise::infer {
@@ -28,13 +29,31 @@ struct Products {
   std::optional<Shape> scratch = {};
 };
 
+/// Memory that a kernel of ONNX Runtime takes while it runs, besides its outputs.
+struct Buffer {
+  enum class Source : std::uint8_t { arena, heap, graph };
+
+  Shape shape;
+  int bits = 0;  ///< of an element; 0 for those that the kernel computes with
+  Source source = Source::arena;
+};
+using Buffers = std::vector<Buffer>;
+using Workspace = Buffers (*)(const InferredNode&, Releases);
+
 struct OperatorCost {
   constexpr explicit OperatorCost(Products (*counter)(const InferredNode&), InputSet weights = {})
       : count(counter), packed(weights) {}
 
+  [[nodiscard]] constexpr OperatorCost with(Workspace buffers) const {
+    OperatorCost cost = *this;
+    cost.workspace = buffers;
+    return cost;
+  }
+
   Products (*count)(const InferredNode&);
   /// The inputs that a runtime copies into its own layout, if they are constant.
   InputSet packed;
+  Workspace workspace = nullptr;
 };
 
 /// No matrix product or convolution, apart from those in its bodies.

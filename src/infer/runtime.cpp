@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <bit>
 #include <vector>
 
 #include "dimwise/core/error.hpp"
@@ -46,6 +47,10 @@ Runtime parse_runtime(std::string_view name) {
 
 infer::Releases infer::releases_of(Runtime runtime) {
   return known_runtimes[static_cast<std::size_t>(runtime)].releases;
+}
+
+infer::Releases infer::modelled_release(Runtime runtime) {
+  return {std::bit_floor(releases_of(runtime).bits)};
 }
 
 std::string infer::describe(Releases releases) {

@@ -21,6 +21,8 @@ inline constexpr Releases all_releases{release_1_24.bits | release_1_32.bits};
 
 /// None for the standard.
 Releases releases_of(Runtime runtime);
+/// The one whose memory is modelled: the runtime's own, or else the newest.
+Releases modelled_release(Runtime runtime);
 /// "ONNX Runtime 1.24"; without a number for all of them.
 std::string describe(Releases releases);
 
@@ -61,6 +63,8 @@ inline constexpr Releases split_drops_the_axis_of_pieces = all_releases;
 
 // How a node is run.
 inline constexpr Releases sizes_stacks_on_loading = all_releases;
+inline constexpr Releases smooth_activations_keep_blocks = release_1_32;
+inline constexpr Releases grouped_attention_keeps_all_scores = release_1_24;
 inline constexpr Releases attention_has_a_kernel = all_releases;
 inline constexpr Releases attention_is_a_function_from_opset_25 = release_1_32;
 

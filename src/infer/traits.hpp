@@ -63,5 +63,11 @@ inline constexpr Traits has_half_kernel{1U << 18U};
 inline constexpr Traits has_half_kernel_from_opset_12{1U << 19U};
 inline constexpr Traits fuses_with_reader{1U << 20U};  ///< if it has only one
 inline constexpr Traits overwrites_inputs{1U << 21U};  ///< if it has several outputs
+inline constexpr Traits shares_its_input{1U << 22U};   ///< the output is a view of the first
+inline constexpr Traits may_work_in_place{1U << 23U};  ///< on the first input
+inline constexpr Traits is_never_folded{1U << 24U};
+inline constexpr Traits slides_a_window{1U << 25U};  ///< over the axes after the second
+inline constexpr Traits reads_weights_as_stored{1U << 26U};
+inline constexpr Traits holds_weights{1U << 27U};  ///< in attributes that are lists or tensors
 
 }  // namespace dimwise::infer

@@ -98,7 +98,8 @@ NamedTensor TensorReader::read_dense(std::string_view bytes, bool is_needed) {
                                            .is_external = fields.is_external,
                                            .dims = std::move(fields.dims),
                                            .bytes = is_raw ? *fields.raw : bytes,
-                                           .source = is_raw ? nullptr : entry_source_},
+                                           .source = is_raw ? nullptr : entry_source_,
+                                           .is_listed = !is_raw && !fields.is_external},
                                           fields.name);
   Tensor& tensor = builder_.model().tensors[id];
   if (!tensor.has_data) return {fields.name, id};

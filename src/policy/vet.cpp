@@ -113,11 +113,11 @@ std::optional<Ranges> sizes_past(const Costing& costing, std::int64_t limit) {
     }
     bool is_known = true;
     const auto number_at = evaluator_at(sizes);
-    const std::int64_t total = costing.total(costing.usage().amounts.numbers([&](sym::Expr factor) {
+    const std::int64_t total = costing.total([&](sym::Expr factor) {
       const std::int64_t number = number_at(factor);
       is_known = is_known && number != too_much;
       return number;
-    }));
+    });
     if (total > limit && (is_known || total != too_much) && !refused(rules, sizes)) return sizes;
   }
   return std::nullopt;
@@ -126,7 +126,7 @@ std::optional<Ranges> sizes_past(const Costing& costing, std::int64_t limit) {
 std::optional<PolicyViolation> vet_memory(const std::shared_ptr<const Study>& study,
                                           const Costing& costing, std::int64_t limit) {
   Verdict verdict;
-  hold_to_memory(study, limit, true, verdict);
+  hold_to_memory(study, limit, Limited::total, true, verdict);
   if (verdict.diagnostics.empty()) return std::nullopt;
   const Diagnostic& error = verdict.diagnostics.front();
   PolicyViolation violation{"max_memory", error.node, {}, error.message, error.detail, {}, true};

@@ -29,13 +29,18 @@ constexpr std::array keys{
     Key{"scratch_bytes", &Cost::scratch_bytes},
     Key{"copied_bytes", &Cost::copied_bytes},
     Key{"total_bytes", &Cost::total_bytes},
+    Key{"session_bytes", &Cost::session_bytes},
+    Key{"session_bytes_without_pattern", &Cost::session_bytes_without_pattern},
+    Key{"session_bytes_with_changing_sizes", &Cost::session_bytes_with_changing_sizes},
 };
 
 /// Words each figure as its formula if that is short, or else as a number at some sizes.
 class Wording {
  public:
   explicit Wording(const Analysis& analysis)
-      : costing_(analysis::State::of(analysis).shared_study()), cost_(costing_.cost(true)) {}
+      : costing_(analysis::State::of(analysis).shared_study()), cost_(costing_.cost(true)) {
+    if (const auto fit = analysis.memory_fit()) largest_ = fit->largest;
+  }
 
   [[nodiscard]] const Cost& cost() const { return cost_; }
 
@@ -45,7 +50,7 @@ class Wording {
     if (figure.amount.known() || figure.at_most) {
       return known_text(figure, is_bytes) + place(cost_, which);
     }
-    if (!std::exchange(has_looked_, true)) example_ = costing_.example();
+    if (!std::exchange(has_looked_, true)) example_ = costing_.example(largest_);
     if (example_ && (example_->cost.*which).amount.known()) {
       const bool is_repeated = std::exchange(has_named_sizes_, true);
       return fmt::format("{} for {}{}", known_text(example_->cost.*which, is_bytes),
@@ -54,6 +59,19 @@ class Wording {
     }
     if (!figure.unknown) return "a long formula, which the JSON has";
     return "unknown: " + sentence(figure.unknown->node, figure.unknown->reason);
+  }
+
+  /// The rows for a session, which has no formula. There are none if the peak's cause is its own.
+  std::vector<Row> session_rows() {
+    const std::string figure = text(&Cost::session_bytes);
+    const Cost& source = cost_.session_bytes.at_most || !example_ ? cost_ : example_->cost;
+    if (source.session_bytes.at_most) {
+      return {{"memory",
+               figure + " in a default session of " +
+                   infer::describe(infer::modelled_release(costing_.study().options().runtime))},
+              {"", session_remarks(source)}};
+    }
+    return cost_.peak_bytes.unknown ? std::vector<Row>{} : std::vector<Row>{{"memory", figure}};
   }
 
  private:
@@ -78,6 +96,7 @@ class Wording {
 
   Costing costing_;
   Cost cost_;
+  Sizes largest_;
   std::optional<Costing::Example> example_;
   bool has_looked_ = false;
   bool has_named_sizes_ = false;
@@ -129,12 +148,28 @@ std::string grouped(std::int64_t number) {
   return text;
 }
 
+std::string session_remarks(const Cost& cost) {
+  const std::int64_t session = cost.session_bytes.at_most.value_or(0);
+  const auto without = cost.session_bytes_without_pattern.at_most;
+  const auto changing = cost.session_bytes_with_changing_sizes.at_most;
+  std::string text;
+  if (without && *without < session - (session / 5)) {
+    text += bytes_text(*without) + " with enable_mem_pattern off; ";
+  }
+  if (changing && *changing - session > session / 50) {
+    text += bytes_text(*changing) + " if smaller requests come too; ";
+  }
+  return text + bytes_text(session::bytes_per_thread) + " more for each thread";
+}
+
 std::vector<Section> cost_sections(const Analysis& analysis) {
   Wording wording(analysis);
   const Cost& cost = wording.cost();
   const auto is_zero = [](const Figure& figure) { return figure.amount.value == 0; };
   Section section{"cost", {}, Style::plain};
   std::vector<Row>& rows = section.rows;
+  if (analysis::State::of(analysis).shared_study()->options().runtime != Runtime::onnx)
+    rows = wording.session_rows();
   if (!is_zero(cost.parameters)) {
     rows.push_back({"weights", wording.text(&Cost::weight_bytes)});
     if (const auto count = cost.parameters.amount.value) {

@@ -21,4 +21,7 @@ std::vector<Section> cost_sections(const Analysis& analysis);
 /// The member "cost".
 void write_cost(JsonWriter& json, const Cost& cost, const std::optional<MemoryFit>& fit);
 
+/// What would change the figure for a session, which must be known: "2 GiB with ...; ...".
+std::string session_remarks(const Cost& cost);
+
 }  // namespace dimwise::render

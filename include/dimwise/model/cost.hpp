@@ -29,7 +29,8 @@ struct PeakCandidate {
 };
 
 struct Cost {
-  /// Initializers and the outputs of Constant nodes, in bodies and functions too.
+  /// Initializers, the outputs of Constant nodes and the tables of classical models, in bodies and
+  /// functions too.
   Figure weight_bytes;
   /// The elements of those weights.
   Figure parameters;
@@ -45,8 +46,15 @@ struct Cost {
   Figure scratch_bytes;
   /// An estimate of the weights that a runtime copies into a layout of its own.
   Figure copied_bytes;
-  /// Weights, peak, scratch and copies together, which is what a limit on memory applies to.
+  /// Weights, peak, scratch and copies together: what a runtime of one's own would need.
   Figure total_bytes;
+  /// The peak rise in resident memory of a default CPU session of ONNX Runtime that serves these
+  /// sizes again and again. It errs high, and has no formula: an open size leaves it unknown.
+  Figure session_bytes;
+  /// The same with `enable_mem_pattern` off.
+  Figure session_bytes_without_pattern;
+  /// The same if requests have any sizes up to these. For ranges, that is `session_bytes` itself.
+  Figure session_bytes_with_changing_sizes;
 };
 
 /// How a model compares with `AnalysisOptions::max_memory`.

@@ -50,8 +50,9 @@ struct AnalysisOptions {
   bool strict = false;
   /// Also list the values inside If, Loop and Scan bodies and inside function calls.
   bool list_bodies = false;
-  /// Report an error unless `Cost::total_bytes` provably stays within this. If one input size has
-  /// no upper end, it is enough that some size fits: `Analysis::memory_fit` gives the largest.
+  /// Report an error unless `Cost::session_bytes` stays within this, or under `Runtime::onnx`,
+  /// `Cost::total_bytes`. If one input size has no upper end, it is enough that some size fits:
+  /// `Analysis::memory_fit` gives the largest.
   std::optional<std::int64_t> max_memory = {};
   /// Report an error for each rule of it that does not provably hold at every size in the ranges.
   std::optional<Policy> policy = {};

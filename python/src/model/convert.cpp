@@ -144,7 +144,9 @@ nb::object to_python(const Cost& cost) {
   return record("Cost",
                 {to_python(cost.weight_bytes), to_python(cost.parameters), to_python(cost.macs),
                  to_python(cost.peak_bytes), to_python(cost.peaks), to_python(cost.scratch_bytes),
-                 to_python(cost.copied_bytes), to_python(cost.total_bytes)});
+                 to_python(cost.copied_bytes), to_python(cost.total_bytes),
+                 to_python(cost.session_bytes), to_python(cost.session_bytes_without_pattern),
+                 to_python(cost.session_bytes_with_changing_sizes)});
 }
 
 nb::object to_python(const MemoryFit& fit) {

@@ -1,5 +1,7 @@
 #include "render/html/memory.hpp"
 
+#include "render/cost.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -121,12 +123,21 @@ void add_tiles(Markup& html, const Profile& profile) {
   const Cost& cost = profile.cost;
   const auto parameters = cost.parameters.amount.value;
   html << R"(<dl class="tiles">)" << "\n";
+  const bool has_session = cost.session_bytes.amount.known();
+  if (has_session) {
+    add_tile(html, "Session", cost.session_bytes, bytes_text, "of a default ONNX Runtime session");
+  }
   add_tile(html, "Weights", cost.weight_bytes, bytes_text,
            parameters ? count_text(*parameters, false) + " parameters" : "");
   add_tile(html, "Peak", cost.peak_bytes, bytes_text, "of tensors other than weights");
-  add_tile(html, "Total memory", cost.total_bytes, bytes_text, "with estimated scratch and copies");
+  if (!has_session) {
+    add_tile(html, "Total memory", cost.total_bytes, bytes_text,
+             "with estimated scratch and copies");
+  }
   add_tile(html, "Arithmetic", cost.macs, count_text, "multiply-accumulates");
   html << "</dl>\n";
+  if (has_session)
+    html << R"(<p class="note">The session takes )" << session_remarks(cost) << ".</p>\n";
   if (profile.sizes.empty()) return;
   html << R"(<p class="note">These figures are an example,)";
   add_sizes(html, profile);
@@ -172,7 +183,12 @@ void add_curves(Markup& html, const Profile& profile, bool is_complete, bool has
         << (is_complete ? "runs" : "breaks no known condition or caution")
         << ". The lines between dots promise nothing, and a plot need not end at the largest size.";
     if (profile.live_is_upper_bound) html << " The figures are upper bounds.";
-    if (has_limit) html << " The limit applies to the total: weights, peak, scratch and copies.";
+    if (has_limit) {
+      html << " The limit applies to the total: "
+           << (profile.cost.session_bytes.amount.known()
+                   ? "what a default ONNX Runtime session takes."
+                   : "weights, peak, scratch and copies.");
+    }
   }
   if (!profile.without_curve.empty()) {
     html << " Not plotted: <code>" << listed(profile.without_curve, most_names) << "</code>.";

@@ -103,13 +103,14 @@ void tree_ensemble(Site& site) {
 }  // namespace
 
 void add_predictor_rules(OperatorTable& table) {
-  table.add(domain::ml, "LinearClassifier", linear_classifier, uncounted, no_traits);
-  table.add(domain::ml, "LinearRegressor", linear_regressor, uncounted, no_traits);
-  table.add(domain::ml, "SVMClassifier", svm_classifier, uncounted, no_traits);
-  table.add(domain::ml, "SVMRegressor", svm_regressor, uncounted, no_traits);
+  table.add(domain::ml, "LinearClassifier", linear_classifier, uncounted, holds_weights);
+  table.add(domain::ml, "LinearRegressor", linear_regressor, uncounted, holds_weights);
+  table.add(domain::ml, "SVMClassifier", svm_classifier, uncounted, holds_weights);
+  table.add(domain::ml, "SVMRegressor", svm_regressor, uncounted, holds_weights);
   table.add(domain::ml, {"TreeEnsemble", "TreeEnsembleRegressor"}, tree_ensemble, no_products,
-            no_traits);
-  table.add(domain::ml, "TreeEnsembleClassifier", tree_ensemble_classifier, no_products, no_traits);
+            holds_weights);
+  table.add(domain::ml, "TreeEnsembleClassifier", tree_ensemble_classifier, no_products,
+            holds_weights);
 }
 
 }  // namespace dimwise::infer::classical

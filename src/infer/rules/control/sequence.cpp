@@ -248,9 +248,10 @@ void add_sequence_rules(OperatorTable& table) {
   table.add(domain::onnx, "SplitToSequence", split_to_sequence, no_products,
             keeps_byte_count | has_half_kernel | sizes_from(1));
   table.add(domain::onnx, "ConcatFromSequence", concat_from_sequence, no_products, no_traits);
-  table.add(domain::onnx, "Optional", optional, no_products, has_half_kernel);
+  table.add(domain::onnx, "Optional", optional, no_products, has_half_kernel | shares_its_input);
   table.add(domain::onnx, "OptionalHasElement", optional_has_element, no_products, has_half_kernel);
-  table.add(domain::onnx, "OptionalGetElement", optional_get_element, no_products, has_half_kernel);
+  table.add(domain::onnx, "OptionalGetElement", optional_get_element, no_products,
+            has_half_kernel | shares_its_input);
 }
 
 }  // namespace dimwise::infer

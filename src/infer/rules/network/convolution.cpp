@@ -4,6 +4,7 @@
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
 #include "infer/rules/network/window.hpp"
+#include "infer/rules/workspaces.hpp"
 
 namespace dimwise::infer::network {
 namespace {
@@ -296,16 +297,23 @@ InputList misread_padding(const InferredNode& node) {
 
 void add_convolution_rules(OperatorTable& table) {
   table.add(domain::onnx, "Col2Im", col2im, no_products, sizes_from(1, 2));
-  table.add(domain::onnx, "Conv", conv, conv_cost<1>, is_total);
-  table.add(domain::onnx, "ConvInteger", conv_integer, conv_cost<1>, no_traits);
+  table.add(domain::onnx, "Conv", conv, conv_cost<1>.with(workspace::unfolded_unless_float),
+            is_total | slides_a_window | reads_weights_as_stored);
+  table.add(domain::onnx, "ConvInteger", conv_integer, conv_cost<1>.with(workspace::unfolded_input),
+            slides_a_window | reads_weights_as_stored);
   table.add(domain::onnx, "ConvTranspose", conv_transpose,
-            OperatorCost{transposed_products, inputs_at(1)}, no_traits, misread_padding);
-  table.add(domain::onnx, "DeformConv", deform_conv, conv_cost<1>, no_traits);
-  table.add(domain::onnx, "QLinearConv", qlinear_conv, conv_cost<3>, no_traits);
-  table.add(domain::microsoft, "FusedConv", fused_conv, conv_cost<1>, no_traits);
+            OperatorCost{transposed_products, inputs_at(1)}.with(workspace::unfolded_output),
+            slides_a_window, misread_padding);
+  table.add(domain::onnx, "DeformConv", deform_conv, conv_cost<1>.with(workspace::unfolded_input),
+            slides_a_window | reads_weights_as_stored);
+  table.add(domain::onnx, "QLinearConv", qlinear_conv,
+            conv_cost<3>.with(workspace::quantized_windows), slides_a_window);
+  table.add(domain::microsoft, "FusedConv", fused_conv, conv_cost<1>,
+            slides_a_window | reads_weights_as_stored);
   table.add(domain::microsoft, {"NhwcConv", "NhwcFusedConv"}, nhwc_conv, conv_cost<1, true>,
             no_traits);
-  table.add(domain::microsoft, "QLinearConv", qlinear_conv, conv_cost<3>, no_traits);
+  table.add(domain::microsoft, "QLinearConv", qlinear_conv,
+            conv_cost<3>.with(workspace::quantized_windows), no_traits);
   table.add(nchwc_domain, "Conv", nchwc_conv, conv_cost<1>, no_traits);
 }
 

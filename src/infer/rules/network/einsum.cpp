@@ -201,11 +201,26 @@ InputList label_first_met_as_one(const InferredNode& node) {
   return {};
 }
 
+/// The kernel transposes its operands into a batch of matrices. Their product has the labels of
+/// both, then of the left one, then of the right one, and is transposed if the result's differ.
+Buffers einsum_buffers(const InferredNode& node, Releases /*releases*/) {
+  Buffers buffers;
+  for (std::size_t i = 0; i < node.node().inputs.count; ++i) buffers.push_back({node.shape(i)});
+  const auto equation = parse_equation(node.text("equation"));
+  const auto side_of = [&](char label) {
+    return equation->operands[0].has(label) ? (equation->operands[1].has(label) ? 0 : 1) : 2;
+  };
+  const bool is_in_order = equation && equation->operands.size() == 2 &&
+                           std::ranges::is_sorted(equation->result.labels, {}, side_of);
+  buffers.insert(buffers.end(), is_in_order ? 1 : 2, {node.output_shape()});
+  return buffers;
+}
+
 }  // namespace
 
 void add_einsum_rule(OperatorTable& table) {
-  table.add(domain::onnx, "Einsum", einsum, OperatorCost{einsum_products}, no_traits,
-            label_first_met_as_one);
+  table.add(domain::onnx, "Einsum", einsum, OperatorCost{einsum_products}.with(einsum_buffers),
+            no_traits, label_first_met_as_one);
 }
 
 }  // namespace dimwise::infer::network

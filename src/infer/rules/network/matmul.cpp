@@ -6,6 +6,7 @@
 #include "infer/driver.hpp"
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
+#include "infer/rules/workspaces.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -250,16 +251,18 @@ void add_matmul_rules(OperatorTable& table) {
   table.add(domain::onnx, "Det", det, no_products, no_traits);
   table.add(domain::onnx, "Gemm", gemm, gemm_cost<1>, is_total);
   table.add(domain::onnx, "GroupedMatMul", grouped_matmul, uncounted, no_traits);
-  table.add(domain::onnx, "MatMul", matmul, matmul_cost, is_total);
-  table.add(domain::onnx, "MatMulInteger", matmul_integer, matmul_cost, no_traits);
+  table.add(domain::onnx, "MatMul", matmul, matmul_cost.with(workspace::matrix_list), is_total);
+  table.add(domain::onnx, "MatMulInteger", matmul_integer, matmul_cost.with(workspace::matrix_list),
+            no_traits);
   table.add(domain::onnx, "QLinearMatMul", qlinear_matmul,
             OperatorCost{matmul_products, inputs_at(3)}, no_traits);
   table.add(domain::microsoft, "CDist", cdist, uncounted, no_traits);
-  table.add(domain::microsoft, "DynamicQuantizeMatMul", dynamic_quantize_matmul, matmul_cost,
-            no_traits);
+  table.add(domain::microsoft, "DynamicQuantizeMatMul", dynamic_quantize_matmul,
+            matmul_cost.with(workspace::quantized_input), no_traits);
   table.add(domain::microsoft, "FusedGemm", gemm, gemm_cost<1>, no_traits);
-  table.add(domain::microsoft, {"FusedMatMul", "FusedMatMulActivation", "TransposeMatMul"},
-            fused_matmul, OperatorCost{fused_matmul_products, inputs_at(1)}, no_traits);
+  table.add(
+      domain::microsoft, {"FusedMatMul", "FusedMatMulActivation", "TransposeMatMul"}, fused_matmul,
+      OperatorCost{fused_matmul_products, inputs_at(1)}.with(workspace::matrix_list), no_traits);
   table.add(domain::microsoft, "Inverse", inverse, no_products, no_traits, oblong_matrices);
   table.add(domain::microsoft, "MatMulInteger16", matmul_integer16, matmul_cost, no_traits);
   table.add(domain::microsoft, "MatMulIntegerToFloat", matmul_integer_to_float, matmul_cost,

@@ -3,6 +3,7 @@
 
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
+#include "infer/rules/workspaces.hpp"
 
 namespace dimwise::infer::network {
 namespace {
@@ -112,16 +113,18 @@ InputList misread_statistics(const InferredNode& node) {
 void add_normalization_rules(OperatorTable& table) {
   table.add(domain::onnx, "BatchNormalization", batch_normalization, no_products,
             overwrites_inputs);
-  table.add(domain::onnx, "GroupNormalization", group_normalization, no_products, no_traits);
+  table.add(domain::onnx, "GroupNormalization", group_normalization,
+            no_products.with(workspace::of_defining_graph<3>), no_traits);
   table.add(domain::onnx, "InstanceNormalization", instance_normalization, no_products, no_traits);
   table.add(domain::onnx, {"LayerNormalization", "RMSNormalization"}, layer_normalization,
             no_products, has_half_kernel);
   table.add(domain::onnx, "SimplifiedLayerNormalization", layer_normalization, no_products,
             has_half_kernel, misread_statistics);
   table.add(domain::onnx, "LpNormalization", lp_normalization, no_products, no_traits);
-  table.add(domain::onnx, "LRN", local_response_normalization, no_products, no_traits);
-  table.add(domain::onnx, "MeanVarianceNormalization", mean_variance_normalization, no_products,
-            no_traits);
+  table.add(domain::onnx, "LRN", local_response_normalization,
+            no_products.with(workspace::like_output<1>), no_traits);
+  table.add(domain::onnx, "MeanVarianceNormalization", mean_variance_normalization,
+            no_products.with(workspace::like_output<3>), no_traits);
 }
 
 }  // namespace dimwise::infer::network

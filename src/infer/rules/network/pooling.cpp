@@ -221,10 +221,10 @@ InputList misread_ceil_mode(const InferredNode& node) {
 }  // namespace
 
 void add_pooling_rules(OperatorTable& table) {
-  table.add(domain::onnx, {"AveragePool", "LpPool", "MaxPool"}, pool, no_products, no_traits,
+  table.add(domain::onnx, {"AveragePool", "LpPool", "MaxPool"}, pool, no_products, slides_a_window,
             misread_ceil_mode);
   table.add(domain::onnx, {"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"}, global_pool,
-            no_products, no_traits, no_channels);
+            no_products, slides_a_window, no_channels);
   table.add(domain::onnx, "MaxUnpool", max_unpool, no_products, sizes_from(2));
   table.add(domain::microsoft, "NhwcMaxPool", pool, no_products, no_traits, misread_ceil_mode);
   table.add(domain::microsoft, "QLinearAveragePool", qlinear_average_pool, no_products, no_traits);

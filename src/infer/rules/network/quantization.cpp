@@ -209,7 +209,7 @@ void qlinear_reduce_mean(Site& site) {
 void add_quantization_rules(OperatorTable& table) {
   for (const std::string_view both : {domain::onnx, domain::microsoft}) {
     table.add(both, "DequantizeLinear", dequantize_linear, no_products,
-              keeps_axes | has_half_kernel | fuses_with_reader);
+              keeps_axes | has_half_kernel | fuses_with_reader | is_never_folded);
     table.add(both, "QuantizeLinear", quantize_linear, no_products, keeps_axes | has_half_kernel);
   }
   table.add(domain::onnx, "DequantizePacked", dequantize_packed, no_products, no_traits);

@@ -3,6 +3,7 @@
 
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
+#include "infer/rules/workspaces.hpp"
 
 namespace dimwise::infer::network {
 namespace {
@@ -101,11 +102,11 @@ constexpr OperatorCost recurrent_cost{recurrent_products, inputs_at(1, 2)};
 }  // namespace
 
 void add_recurrent_rules(OperatorTable& table) {
-  table.add(domain::onnx, "GRU", gru, recurrent_cost, no_traits);
-  table.add(domain::onnx, "LSTM", lstm, recurrent_cost, no_traits);
-  table.add(domain::onnx, "RNN", rnn, recurrent_cost, no_traits);
-  table.add(domain::microsoft, "DynamicQuantizeLSTM", dynamic_quantize_lstm, recurrent_cost,
-            no_traits);
+  table.add(domain::onnx, "GRU", gru, recurrent_cost.with(workspace::gates), no_traits);
+  table.add(domain::onnx, "LSTM", lstm, recurrent_cost.with(workspace::gates), no_traits);
+  table.add(domain::onnx, "RNN", rnn, recurrent_cost.with(workspace::gates), no_traits);
+  table.add(domain::microsoft, "DynamicQuantizeLSTM", dynamic_quantize_lstm,
+            recurrent_cost.with(workspace::gates), no_traits);
 }
 
 }  // namespace dimwise::infer::network

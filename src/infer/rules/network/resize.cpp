@@ -4,6 +4,7 @@
 #include "infer/driver.hpp"
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
+#include "infer/rules/workspaces.hpp"
 #include "symbolic/real.hpp"
 
 namespace dimwise::infer::network {
@@ -255,7 +256,8 @@ void nchwc_upsample(Site& site) {
 }  // namespace
 
 void add_resize_rules(OperatorTable& table) {
-  table.add(domain::onnx, "Resize", resize, no_products, sizes_from(1, 2, 3));
+  table.add(domain::onnx, "Resize", resize, no_products.with(workspace::resampling),
+            sizes_from(1, 2, 3));
   table.add(domain::onnx, "Upsample", upsample, no_products, sizes_from(1));
   table.add(nchwc_domain, "Upsample", nchwc_upsample, no_products, no_traits);
 }

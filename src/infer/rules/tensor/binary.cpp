@@ -8,6 +8,7 @@
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
 #include "infer/rules/tensor/ranges.hpp"
+#include "infer/rules/workspaces.hpp"
 #include "symbolic/real.hpp"
 
 namespace dimwise::infer::tensor {
@@ -317,12 +318,14 @@ void add_binary_rules(OperatorTable& table) {
   table.add(onnx, "Div", divide, no_products, is_total_in_data | rounds_exactly);
   table.add(onnx, "Mod", modulo, no_products, has_half_kernel);
   table.add(onnx, "Pow", rule<exponentiation>, no_products, is_total);
-  table.add(onnx, "Sum", variadic<addition>, no_products, no_traits);
-  table.add(onnx, "Min", variadic<minimum>, no_products,
+  table.add(onnx, "Sum", variadic<addition>, no_products.with(workspace::partial_results),
+            no_traits);
+  table.add(onnx, "Min", variadic<minimum>, no_products.with(workspace::partial_results),
             is_total | rounds_exactly | has_half_kernel_from_opset_12);
-  table.add(onnx, "Max", variadic<maximum>, no_products,
+  table.add(onnx, "Max", variadic<maximum>, no_products.with(workspace::partial_results),
             is_total | rounds_exactly | has_half_kernel_from_opset_12);
-  table.add(onnx, "Mean", variadic<shape_only>, no_products, no_traits);
+  table.add(onnx, "Mean", variadic<shape_only>, no_products.with(workspace::partial_results),
+            no_traits);
   table.add(onnx, "Equal", rule<equal>, no_products, is_total);
   table.add(onnx, "Less", rule<less>, no_products, is_total);
   table.add(onnx, "Greater", rule<mirrored<less>>, no_products, is_total);
@@ -335,7 +338,8 @@ void add_binary_rules(OperatorTable& table) {
   table.add(onnx, "BitwiseOr", rule<bits_or>, no_products, no_traits);
   table.add(onnx, "BitwiseXor", rule<bits_xor>, no_products, no_traits);
   table.add(onnx, "BitShift", bit_shift, no_products, no_traits);
-  table.add(onnx, "Where", where, no_products, picks_by_mask | is_total);
+  table.add(onnx, "Where", where, no_products.with(workspace::masked_operands),
+            picks_by_mask | is_total);
   table.add(onnx, "PRelu", parametric_relu, no_products, no_traits, stretched_input);
   table.add(onnx, {"GeGLU", "SwiGLU"}, gated_activation, no_products, no_traits);
 }

@@ -3,6 +3,7 @@
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
 #include "infer/rules/tensor/ranges.hpp"
+#include "infer/rules/workspaces.hpp"
 
 namespace dimwise::infer::tensor {
 namespace {
@@ -253,10 +254,13 @@ void add_indexing_rules(OperatorTable& table) {
   using domain::onnx;
   table.add(onnx, "Gather", gather, no_products, moves_elements | has_half_kernel);
   table.add(onnx, "GatherElements", gather_elements, no_products, has_half_kernel);
-  table.add(onnx, "GatherND", gather_nd, no_products, has_half_kernel);
+  table.add(onnx, "GatherND", gather_nd, no_products.with(workspace::index_tuples),
+            has_half_kernel);
   table.add(domain::microsoft, "GatherND", gather_nd, no_products, no_traits);
-  table.add(onnx, {"Scatter", "ScatterElements"}, scatter_elements, no_products, has_half_kernel);
-  table.add(onnx, "ScatterND", scatter_nd, no_products, has_half_kernel);
+  table.add(onnx, {"Scatter", "ScatterElements"}, scatter_elements,
+            no_products.with(workspace::per_element<1, 8>), has_half_kernel | may_work_in_place);
+  table.add(onnx, "ScatterND", scatter_nd, no_products.with(workspace::index_tuples),
+            has_half_kernel);
   table.add(onnx, "TensorScatter", tensor_scatter, no_products, has_half_kernel);
 }
 

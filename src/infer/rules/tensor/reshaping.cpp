@@ -285,15 +285,18 @@ InputList empty_list_of_axes(const InferredNode& node) {
 void add_reshaping_rules(OperatorTable& table) {
   using domain::onnx;
   table.add(onnx, "Reshape", reshape, no_products,
-            moves_elements | no_op_at_same_shape | is_total | has_half_kernel | sizes_from(1),
+            moves_elements | no_op_at_same_shape | is_total | has_half_kernel | sizes_from(1) |
+                shares_its_input,
             minus_one_beside_zero);
   table.add(onnx, "Flatten", flatten, no_products,
-            moves_elements | no_op_at_same_shape | is_total | has_half_kernel);
-  table.add(onnx, "Squeeze", squeeze, no_products, moves_elements | has_half_kernel | sizes_from(1),
+            moves_elements | no_op_at_same_shape | is_total | has_half_kernel | shares_its_input);
+  table.add(onnx, "Squeeze", squeeze, no_products,
+            moves_elements | has_half_kernel | sizes_from(1) | shares_its_input,
             empty_list_of_axes);
   table.add(onnx, "Unsqueeze", unsqueeze, no_products,
-            moves_elements | has_half_kernel | sizes_from(1));
-  table.add(domain::microsoft, "ExpandDims", unsqueeze, no_products, sizes_from(1));
+            moves_elements | has_half_kernel | sizes_from(1) | shares_its_input);
+  table.add(domain::microsoft, "ExpandDims", unsqueeze, no_products,
+            sizes_from(1) | shares_its_input);
 }
 
 }  // namespace dimwise::infer::tensor

@@ -6,6 +6,7 @@
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
 #include "infer/rules/tensor/ranges.hpp"
+#include "infer/rules/workspaces.hpp"
 #include "symbolic/real.hpp"
 
 namespace dimwise::infer::tensor {
@@ -147,9 +148,11 @@ InputList scalar_for_list(const InferredNode& node) { return only_if(node.shape(
 
 void add_selection_rules(OperatorTable& table) {
   using domain::onnx;
-  table.add(onnx, "NonZero", non_zero, no_products, sizes_from(0), scalar_for_list);
+  table.add(onnx, "NonZero", non_zero, no_products.with(workspace::coordinates), sizes_from(0),
+            scalar_for_list);
   table.add(onnx, "Compress", compress, no_products, has_half_kernel | sizes_from(1));
-  table.add(onnx, "Unique", unique, no_products, sizes_from(0));
+  table.add(onnx, "Unique", unique, no_products.with(workspace::per_element<0, 128>),
+            sizes_from(0));
   table.add(domain::microsoft, "Unique", unique_with_counts, no_products, sizes_from(0));
   table.add(onnx, "TopK", top_k, no_products, sizes_from(1));
 }

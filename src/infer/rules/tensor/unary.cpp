@@ -6,6 +6,7 @@
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
 #include "infer/rules/tensor/ranges.hpp"
+#include "infer/rules/workspaces.hpp"
 #include "symbolic/real.hpp"
 
 namespace dimwise::infer::tensor {
@@ -183,14 +184,19 @@ void add_unary_rules(OperatorTable& table) {
   using domain::onnx;
   table.add(onnx, {"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Sin", "Sinh"},
             same_shape, no_products, is_total);
-  table.add(onnx, {"Tan", "Tanh", "Erf", "Exp", "Expm1", "Log", "Log1p"}, same_shape, no_products,
+  table.add(onnx, {"Tan", "Erf", "Exp", "Expm1", "Log", "Log1p"}, same_shape, no_products,
             is_total);
+  table.add(onnx, "Tanh", same_shape, no_products, is_total | may_work_in_place);
   table.add(onnx, {"IsInf", "IsNaN"}, same_shape, no_products, is_total | has_half_kernel);
-  table.add(onnx, {"Celu", "Elu", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "Selu"},
-            same_shape, no_products, is_total);
+  table.add(onnx, "Gelu", same_shape, no_products, is_total);
+  table.add(onnx, {"HardSwish", "Mish"}, same_shape,
+            no_products.with(workspace::of_defining_graph<1>), is_total);
+  table.add(onnx, {"Celu", "Elu", "HardSigmoid", "LeakyRelu", "Selu"}, same_shape, no_products,
+            is_total | may_work_in_place);
   table.add(onnx, "Shrink", same_shape, no_products, is_total | has_half_kernel);
-  table.add(onnx, {"Sigmoid", "Softplus", "Softsign", "Swish", "ThresholdedRelu"}, same_shape,
-            no_products, is_total);
+  table.add(onnx, "Swish", same_shape, no_products.with(workspace::of_defining_graph<1>), is_total);
+  table.add(onnx, {"Sigmoid", "Softplus", "Softsign", "ThresholdedRelu"}, same_shape, no_products,
+            is_total | may_work_in_place);
   // Early experiments and placement markers, which ONNX Runtime still runs.
   table.add(onnx, {"Affine", "ParametricSoftplus", "Scale", "ScaledTanh"}, same_shape, no_products,
             no_traits);
@@ -207,7 +213,7 @@ void add_unary_rules(OperatorTable& table) {
       [](Site& site) {
         map_elements(site, positive_part, real_positive_part, range_positive_part);
       },
-      no_products, is_total);
+      no_products, is_total | may_work_in_place);
   table.add(
       onnx, "Sign", [](Site& site) { map_elements(site, sign, real_sign); }, no_products,
       has_half_kernel);
@@ -233,15 +239,18 @@ void add_unary_rules(OperatorTable& table) {
       onnx, "BitwiseNot", [](Site& site) { map_elements(site, complement, nullptr); }, no_products,
       no_traits);
   table.add(onnx, "Identity", identity, no_products,
-            moves_elements | is_identity | keeps_axes | has_half_kernel);
-  table.add(onnx, "Cast", cast, no_products, casts_elements | keeps_axes | has_half_kernel);
+            moves_elements | is_identity | keeps_axes | has_half_kernel | shares_its_input);
+  table.add(onnx, "Cast", cast, no_products,
+            casts_elements | keeps_axes | has_half_kernel | may_work_in_place);
   table.add(onnx, "CastLike", cast_like, no_products, casts_elements | keeps_axes);
   table.add(onnx, "BitCast", bit_cast, no_products, has_half_kernel);
-  table.add(onnx, "Clip", clip, no_products, has_half_kernel_from_opset_12);
-  table.add(onnx, "Dropout", dropout, no_products, may_be_random | has_half_kernel);
-  table.add(onnx, {"Softmax", "LogSoftmax", "Hardmax"}, softmax, no_products, is_total);
+  table.add(onnx, "Clip", clip, no_products, has_half_kernel_from_opset_12 | may_work_in_place);
+  table.add(onnx, "Dropout", dropout, no_products,
+            may_be_random | has_half_kernel | shares_its_input);
+  table.add(onnx, {"Softmax", "LogSoftmax", "Hardmax"}, softmax,
+            no_products.with(workspace::axis_moved_last), is_total);
   table.add(onnx, "LogCumSumExp", log_cumulative_sum_exp, no_products, no_traits);
-  table.add(onnx, "Trilu", trilu, no_products, no_traits);
+  table.add(onnx, "Trilu", trilu, no_products, may_work_in_place);
   table.add(domain::microsoft, "Trilu", trilu, no_products, no_traits);
 }
 

@@ -216,6 +216,21 @@ Products attention_products(const InferredNode& node) {
   return products;
 }
 
+/// The defining graph adds the mask to the scores and normalises them, each into a new tensor.
+Buffers attention_buffers(const InferredNode& node, Releases releases) {
+  const Shape scores = *attention_products(node).scratch;
+  const int bits = dtype_bits(node.input(0).dtype);
+  const Shape mask = node.has_input(3) ? node.shape(3) : scores.slice(2, 4);
+  if (node.op().opset < 25 || !releases.meets(quirk::attention_is_a_function_from_opset_25)) {
+    return {{scores, bits}, {mask}, {node.output_shape()}};
+  }
+  const Shape keys{scores[0], scores[1], scores[3],
+                   floor_div(node.shape(0).count(), max(scores.slice(0, 3).count(), 1))};
+  Buffers buffers{{scores}, {scores}, {mask}, {mask}, {keys}, {keys}, {node.shape(0)}};
+  for (Buffer& buffer : buffers) buffer.source = Buffer::Source::graph;
+  return buffers;
+}
+
 InputList empty_key_or_past(const InferredNode& node) {
   return node.differ(1, 0, 4, 0) || node.differ(2, 0, 5, 0) ? InputList{1, 2, 4, 5} : InputList{};
 }
@@ -223,7 +238,8 @@ InputList empty_key_or_past(const InferredNode& node) {
 }  // namespace
 
 void add_attention_rules(OperatorTable& table) {
-  table.add(domain::onnx, "Attention", attention, OperatorCost{attention_products}, has_half_kernel,
+  table.add(domain::onnx, "Attention", attention,
+            OperatorCost{attention_products}.with(attention_buffers), has_half_kernel,
             empty_key_or_past);
   table.add("ai.onnx.preview", "FlexAttention", flex_attention, uncounted, no_traits);
 }

@@ -107,11 +107,55 @@ void group_router(Site& site) {
   site.incomplete("chooses among groups of experts, whose limits are not modelled");
 }
 
+struct Expert {
+  Shape routed;               ///< the tokens, times the experts that each is sent to
+  std::vector<Shape> layers;  ///< the weights of each, in one expert
+};
+
+/// The layers' weights are inputs 2, `2 + Step` and `2 + 2*Step`.
+template <int Step>
+Expert expert_of(const InferredNode& node) {
+  const std::int64_t bits = Step == 2 ? 8 : node.integer("expert_weight_bits", 4);
+  Expert expert{{node.shape(1).at(0), node.integer("k", 1)}, {}};
+  for (const int input : {2, 2 + Step, 2 + (2 * Step)}) {
+    if (!node.has_input(input)) continue;
+    const Shape weights = node.shape(input);
+    expert.layers.push_back(
+        {weights.at(1), weights.at(2), 8 / std::clamp<std::int64_t>(bits, 1, 8)});
+  }
+  return expert;
+}
+
+template <int Step>
+Products mixture_products(const InferredNode& node) {
+  const Expert expert = expert_of<Step>(node);
+  Products products;
+  for (const Shape& layer : expert.layers) products.terms.push_back(expert.routed.times(layer));
+  return products;
+}
+
+/// Any one expert may get every token. Its weights become floats.
+template <int Step>
+Buffers mixture_buffers(const InferredNode& node, Releases /*releases*/) {
+  const Expert expert = expert_of<Step>(node);
+  const Expr width = node.shape(0).at(-1);
+  Buffers buffers(5, {node.shape(0)});
+  for (const Shape& layer : expert.layers) {
+    buffers.push_back({{expert.routed[0], floor_div(layer.count(), max(width, 1))}});
+    buffers.push_back({layer, 0, Buffer::Source::heap});
+  }
+  return buffers;
+}
+
+template <int Step>
+constexpr OperatorCost mixture_cost =
+    OperatorCost{mixture_products<Step>}.with(mixture_buffers<Step>);
+
 }  // namespace
 
 void add_expert_rules(OperatorTable& table) {
-  table.add(domain::microsoft, "MoE", mixture, uncounted, no_traits);
-  table.add(domain::microsoft, "QMoE", quantized_mixture, uncounted, no_traits);
+  table.add(domain::microsoft, "MoE", mixture, mixture_cost<2>, no_traits);
+  table.add(domain::microsoft, "QMoE", quantized_mixture, mixture_cost<3>, no_traits);
   table.add(domain::microsoft, "MoEGroupRouter", group_router, uncounted, no_traits);
 }
 

@@ -230,6 +230,20 @@ Products projecting_products(const InferredNode& node) {
   return products;
 }
 
+/// The scores, a mask for each sequence, and the result before it is transposed.
+Buffers scoring_buffers(const InferredNode& node, const Products& products) {
+  const Shape& scores = *products.scratch;
+  return {{{scores[0], scores[2], scores[3]}}, {scores}, {node.output_shape()}};
+}
+
+template <int Past>
+Buffers projecting_buffers(const InferredNode& node, Releases /*releases*/) {
+  Buffers buffers = scoring_buffers(node, projecting_products<Past>(node));
+  buffers.insert(buffers.begin(),
+                 {{node.shape(0).at(0), node.shape(0).at(1), node.shape(1).at(1)}});
+  return buffers;
+}
+
 template <int Past>
 constexpr OperatorCost projecting_cost{projecting_products<Past>, inputs_at(1)};
 
@@ -244,6 +258,18 @@ Products multi_head_products(const InferredNode& node) {
   return products;
 }
 
+/// Without masks and caches the kernel goes block by block, and keeps no scores.
+Buffers multi_head_buffers(const InferredNode& node, Releases /*releases*/) {
+  const bool is_plain = node.node().outputs.count == 1 && node.integer("unidirectional") == 0 &&
+                        !node.has_input(4) && !node.has_input(5) &&
+                        !node.has_input(multi_head_past);
+  Buffers buffers = is_plain ? Buffers{} : scoring_buffers(node, multi_head_products(node));
+  for (const std::size_t input : {0, 1, 2}) {
+    if (node.has_input(input)) buffers.insert(buffers.begin(), {node.shape(input)});
+  }
+  return buffers;
+}
+
 /// With a past, ONNX Runtime infers the shape of a present that has no type, which a function
 /// cannot take.
 InputList untyped_present(const InferredNode& node) {
@@ -254,11 +280,14 @@ InputList untyped_present(const InferredNode& node) {
 }  // namespace
 
 void add_fused_attention_rules(OperatorTable& table) {
-  table.add(domain::microsoft, "Attention", fused_attention, projecting_cost<4>, no_traits);
+  table.add(domain::microsoft, "Attention", fused_attention,
+            projecting_cost<4>.with(projecting_buffers<4>), no_traits);
   table.add(domain::microsoft, "DecoderMaskedSelfAttention", fused_attention, uncounted, no_traits);
-  table.add(domain::microsoft, "QAttention", quantized_attention, projecting_cost<8>, no_traits);
+  table.add(domain::microsoft, "QAttention", quantized_attention,
+            projecting_cost<8>.with(projecting_buffers<8>), no_traits);
   table.add(domain::microsoft, "MultiHeadAttention", multi_head_attention,
-            OperatorCost{multi_head_products}, sizes_from(8), untyped_present);
+            OperatorCost{multi_head_products}.with(multi_head_buffers), sizes_from(8),
+            untyped_present);
   table.add(domain::microsoft, "DecoderMaskedMultiHeadAttention", decoder_masked_attention,
             uncounted, sizes_from(7));
   table.add(domain::microsoft, "DecoderAttention", decoder_attention, uncounted, no_traits);

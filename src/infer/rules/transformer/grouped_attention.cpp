@@ -168,11 +168,33 @@ Products group_query_products(const InferredNode& node) {
   return products;
 }
 
+/// Queries, keys and values are transposed, and then rotated. The scores span the whole cache,
+/// unless the kernel can go block by block.
+Buffers group_query_buffers(const InferredNode& node, Releases releases) {
+  Buffers buffers;
+  for (const std::size_t input : {0, 1, 2, 0, 1, 2}) {
+    if (node.has_input(input)) buffers.push_back({node.shape(input)});
+  }
+  const graph::Attribute* const softcap = node.attribute("softcap");
+  const bool is_plain = node.input(0).dtype == DType::float32 && node.node().outputs.count <= 3 &&
+                        (softcap == nullptr || softcap->real == 0) && !node.has_input(10) &&
+                        !node.has_input(11) && node.integer("smooth_softmax") <= 0;
+  if (is_plain && !releases.meets(quirk::grouped_attention_keeps_all_scores)) return buffers;
+  const Shape query = node.shape(0);
+  const auto outputs = node.model().outputs_of(node.node());
+  const Expr keys = outputs.size() > 1 && outputs[1] != graph::none
+                        ? node.value(outputs[1]).shape.at(2)
+                        : key_count(node, 3);
+  buffers.push_back({{query.at(0), node.integer("num_heads"), query.at(1), keys}});
+  return buffers;
+}
+
 }  // namespace
 
 void add_grouped_attention_rules(OperatorTable& table) {
   table.add(domain::microsoft, "GroupQueryAttention", group_query_attention,
-            OperatorCost{group_query_products}, sizes_from(6));
+            OperatorCost{group_query_products}.with(group_query_buffers),
+            sizes_from(6) | has_half_kernel);
   table.add(domain::microsoft, "SparseAttention", sparse_attention, uncounted, no_traits);
   table.add(domain::microsoft, "PagedAttention", paged_attention, uncounted, no_traits);
 }

@@ -1,6 +1,7 @@
 // Activations, residual sums and norms, fused with their biases and gates.
 #include "infer/rules/network/matmul.hpp"
 #include "infer/rules/transformer/family.hpp"
+#include "infer/rules/workspaces.hpp"
 
 namespace dimwise::infer::transformer {
 namespace {
@@ -161,7 +162,8 @@ Products gate_products(const InferredNode& node) {
 void add_pointwise_rules(OperatorTable& table) {
   table.add(domain::microsoft, {"SwiGLU", "BiasSplitGelu"}, gated_unit, no_products, no_traits);
   table.add(domain::microsoft, {"Gelu", "QuickGelu"}, same_shape, no_products, no_traits);
-  table.add(domain::microsoft, {"BiasGelu", "FastGelu"}, biased_gelu, no_products, no_traits);
+  table.add(domain::microsoft, {"BiasGelu", "FastGelu"}, biased_gelu,
+            no_products.with(workspace::biased_activation), no_traits);
   table.add(domain::microsoft, "ScaledSiLU", scaled_silu, no_products, no_traits);
   table.add(domain::microsoft, "GemmFastGelu", gemm_gelu, matmul_cost, no_traits);
   table.add(domain::microsoft, "BiasAdd", bias_add, no_products, no_traits);
@@ -170,7 +172,7 @@ void add_pointwise_rules(OperatorTable& table) {
             no_products, may_be_random);
   table.add(domain::microsoft, "GatedAdd", gated_add, OperatorCost{gate_products}, no_traits);
   table.add(domain::microsoft, {"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"},
-            skip_norm, no_products, no_traits);
+            skip_norm, no_products, has_half_kernel);
   table.add(domain::microsoft, "GatedRMSNorm", gated_rms_norm, no_products, no_traits);
   table.add(domain::microsoft, {"GroupNorm", "SkipGroupNorm"}, group_norm, no_products, no_traits);
   table.add(domain::microsoft, {"BranchwiseRMSNorm", "EngramGate"}, keep_streams, no_products,

@@ -1,6 +1,7 @@
 // Products with, and look-ups in, weights that are quantized block by block.
 #include "infer/rules/network/matmul.hpp"
 #include "infer/rules/transformer/family.hpp"
+#include "infer/rules/workspaces.hpp"
 
 namespace dimwise::infer::transformer {
 namespace {
@@ -135,10 +136,12 @@ void gather_block_quantized(Site& site) {
 }  // namespace
 
 void add_quantized_rules(OperatorTable& table) {
-  table.add(domain::microsoft, "MatMulNBits", matmul_nbits, matmul_cost, no_traits);
+  table.add(domain::microsoft, "MatMulNBits", matmul_nbits,
+            matmul_cost.with(workspace::unpacked_weights), has_half_kernel);
   table.add(domain::microsoft, {"MatMulNBitsMlp", "MatMulNBitsQkv"}, matmul_nbits_fused, uncounted,
             no_traits);
-  table.add(domain::microsoft, "MatMulBnb4", matmul_bnb4, matmul_cost, no_traits);
+  table.add(domain::microsoft, "MatMulBnb4", matmul_bnb4,
+            matmul_cost.with(workspace::float_weights), no_traits);
   table.add(domain::microsoft, "MatMulFpQ4", matmul_fp_q4, matmul_cost, sizes_from(2));
   table.add(domain::microsoft, {"MatMulBlockQuantizedFp4Weight", "MatMulBlockQuantizedFp8Weight"},
             matmul_block_float, uncounted, no_traits);

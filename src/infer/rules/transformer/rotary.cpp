@@ -119,7 +119,7 @@ void gemma_rotary(Site& site) {
 
 void add_rotary_rules(OperatorTable& table) {
   table.add(domain::onnx, "RotaryEmbedding", standard_rotary, no_products, has_half_kernel);
-  table.add(domain::microsoft, "RotaryEmbedding", rotary, no_products, no_traits);
+  table.add(domain::microsoft, "RotaryEmbedding", rotary, no_products, has_half_kernel);
   table.add(domain::microsoft, "MRotaryEmbedding", multimodal_rotary, no_products, no_traits);
   table.add(domain::microsoft, "GemmaRotaryEmbedding", gemma_rotary, uncounted, no_traits);
 }
