@@ -31,6 +31,9 @@ def _arguments() -> argparse.Namespace:
         "--rewrites", action="store_true", help="check only rewrites, half on exporters' idioms"
     )
     parser.add_argument("--shapes", action="store_true", help="check no rewrites")
+    parser.add_argument(
+        "--strict", action="store_true", help="check only --strict, on odd and invalid graphs"
+    )
     release = "onnxruntime-" + ".".join(onnxruntime.__version__.split(".")[:2])
     parser.add_argument(
         "--runtime",
@@ -56,7 +59,9 @@ def main() -> int:
     start = time.monotonic()
     with Sandbox() as sandbox:
         dimwise = None if args.dry_run else replace(args.dimwise, runtime=args.runtime)
-        campaign = Campaign(dimwise, sandbox, only, args.examples, args.rewrites, args.shapes)
+        campaign = Campaign(
+            dimwise, sandbox, only, args.examples, args.rewrites, args.shapes, args.strict
+        )
         for seed in args.seeds or range(args.seed, args.seed + args.graphs):
             if args.show:
                 print(as_text(campaign.case(seed).model))

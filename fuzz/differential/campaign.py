@@ -15,10 +15,12 @@ from fuzz.differential import graphs, sessions
 from fuzz.differential.case import Case, generate
 from fuzz.differential.command import Command
 from fuzz.differential.compare import compare
+from fuzz.differential.disturb import disturbed
 from fuzz.differential.finding import Finding, Outcome
 from fuzz.differential.promise import Promise
 from fuzz.differential.rewrites import check_rewrites
 from fuzz.differential.shrink import shrink
+from fuzz.differential.strict import check_strict
 from fuzz.differential.variation import varied
 from fuzz.oracle.report import Dimwise
 from fuzz.oracle.sandbox import Sandbox, WorkerLostError
@@ -61,6 +63,7 @@ class Campaign:
     examples: int = 1
     only_rewrites: bool = False
     only_shapes: bool = False
+    only_strict: bool = False
 
     counts: Counter[str] = field(default_factory=Counter)
     exclusions: Counter[str] = field(default_factory=Counter)
@@ -73,8 +76,9 @@ class Campaign:
         sessions.warm_up()
 
     def case(self, seed: int) -> Case:
-        with_idioms = self.only_rewrites and seed % 2 == 0
-        return self.sandbox.call(generate, seed, self.only, with_idioms)
+        with_idioms = (self.only_rewrites and seed % 2 == 0) or (self.only_strict and seed % 4 == 0)
+        case = self.sandbox.call(generate, seed, self.only, with_idioms)
+        return self.sandbox.call(disturbed, case, seed) if self.only_strict else case
 
     def fuzz(self, seed: int) -> Iterator[Failure]:
         """Yields the seed's failures that are of a kind not yet shown."""
@@ -91,6 +95,9 @@ class Campaign:
             self.steps.setdefault(name, Counter())[rejection] += 1
         if not case.model.graph.node:
             self.exclusions["graphs of which ONNX Runtime ran no node"] += 1
+            return
+        if self.only_strict and self.dimwise:
+            yield from self._record(seed, case, check_strict(case, self.dimwise, self.sandbox))
             return
         if not self.only_rewrites:
             outcome = compare(case, self.dimwise, self.sandbox)
@@ -142,6 +149,8 @@ class Campaign:
 
     def _examine(self, finding: Finding, case: Case) -> list[Finding]:
         """Looks at a smaller case in the way that gave the finding."""
+        if self.only_strict and self.dimwise:
+            return check_strict(case, self.dimwise, self.sandbox).findings
         if not (self.dimwise and isinstance(finding.command, Command)):
             return compare(case, self.dimwise, self.sandbox).findings
         command = replace(finding.command, given=finding.command.given.adapted_to(case))

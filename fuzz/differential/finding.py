@@ -47,7 +47,7 @@ class Finding:
     @property
     def signature(self) -> str:
         """Findings with one signature probably have one cause."""
-        is_at_zero = self.has_size_zero and not isinstance(self.command, Command)
+        is_at_zero = self.has_size_zero and self.session is None
         return self.kind + " (a size is 0)" * is_at_zero
 
     def __str__(self) -> str:

@@ -20,6 +20,8 @@ class Fault(StrEnum):
     MALFORMED = "malformed"  # The report breaks its own format.
     NO_REPORT = "no report"  # dimwise crashed, or refused the file.
     HANG = "hang"  # dimwise did not answer in time.
+    PASSES = "passes"  # `check --strict` passes sizes that a session refuses or gets wrong.
+    FALSE_ALARM = "false alarm"  # It says that there is no kernel, and a session runs the node.
     # Of a rewrite:
     DECLINES = "declines"  # dimwise refuses to rewrite a model that runs.
     DOES_NOT_LOAD = "does not load"  # The original does.

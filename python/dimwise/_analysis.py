@@ -21,6 +21,7 @@ from ._results import (
     Nearest,
     PolicyViolation,
     Symbol,
+    Unknown,
     Value,
 )
 from ._source import Model, read_source, title_of
@@ -114,6 +115,11 @@ class Analysis:
     def complete(self) -> bool:
         """The conditions are sufficient as well as necessary, given indices that are in range."""
         return self._origin.native.complete()
+
+    @property
+    def incomplete(self) -> Unknown | None:
+        """Why it is not complete; None if it is."""
+        return self._origin.native.incomplete()
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:

@@ -116,7 +116,8 @@ Analysis::Analysis(std::shared_ptr<const analysis::State> state) noexcept
     : state_(std::move(state)) {}
 
 bool Analysis::ok() const noexcept { return state_->verdict().ok; }
-bool Analysis::complete() const noexcept { return state_->verdict().complete; }
+bool Analysis::complete() const noexcept { return !state_->verdict().incomplete; }
+std::optional<UnknownCause> Analysis::incomplete() const { return state_->verdict().incomplete; }
 
 const std::vector<Diagnostic>& Analysis::diagnostics() const noexcept {
   return state_->verdict().diagnostics;

@@ -41,6 +41,7 @@ Json encode(const onnx::Contents& contents) {
     files.push_back({{"location", binary(location)},
                      {"state", file.state},
                      {"size", file.version.size},
+                     {"outside", file.is_outside},
                      {"constants", std::move(constants)}});
   }
   return {{"size", contents.image.bytes().size()},
@@ -66,6 +67,7 @@ onnx::Contents decode_contents(const Json& stored) {
     onnx::DataFile& file = contents.data_files[text_of(one.at("location"))];
     one.at("state").get_to(file.state);
     one.at("size").get_to(file.version.size);
+    file.is_outside = one.value("outside", false);
     for (const Json& constant : one.at("constants")) {
       const std::string_view bytes = view_of(constant.at(1));
       file.constants[{constant.at(0).get<std::int64_t>(), std::ssize(bytes)}] = bytes;

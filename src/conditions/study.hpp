@@ -46,7 +46,7 @@ class Study {
   /// The model is invalid, or no size within the options can run.
   [[nodiscard]] bool fails() const { return first_error_ != nullptr || conditions_.contradiction; }
   [[nodiscard]] const infer::Finding* first_error() const { return first_error_; }
-  [[nodiscard]] bool complete() const { return inference_.complete && !fails(); }
+  [[nodiscard]] bool complete() const { return inference_.complete() && !fails(); }
 
   /// By its name, or else by its dim_param. Null if there is none.
   [[nodiscard]] const infer::InputSymbol* find_symbol(std::string_view name) const;

@@ -60,7 +60,9 @@ Diagnostic diagnostic_of(const Study& study, const infer::Finding& finding) {
   const graph::Problem& problem = finding.problem;
   NodeRef node = node_at(study, {problem.node, finding.call});
   std::string message = sentence(node, problem.message);
-  return {problem.severity, std::string(problem.code), std::move(node), std::move(message), {}};
+  // To inference this is no fault of the model's, but what was not checked must not pass.
+  const Severity severity = problem.code == "limit-reached" ? Severity::error : problem.severity;
+  return {severity, std::string(problem.code), std::move(node), std::move(message), {}};
 }
 
 /// Names the node at which `particular` fails, with its shapes, or else the one behind `clause`.
@@ -97,7 +99,7 @@ class Judge {
       if (strict) demand_proof();
     }
     verdict_.ok = std::ranges::none_of(verdict_.diagnostics, is_error);
-    verdict_.complete = study_.complete() && !verdict_.stated_by;
+    verdict_.incomplete = why_incomplete();
     return std::move(verdict_);
   }
 
@@ -260,8 +262,8 @@ class Judge {
     report_counterexamples(study_.cautions(), "strict-unproved",
                            "may fail: the model is safe only with");
     if (std::ranges::any_of(verdict_.diagnostics, is_error)) return;
-    if (!study_.complete()) {
-      report_incomplete();
+    if (const auto cause = why_incomplete()) {
+      add_unproved(cause->node, sentence(cause->node, cause->reason));
     } else {
       report_inexact_ranges();
     }
@@ -300,23 +302,15 @@ class Judge {
                 "it cannot be proved that every size runs", std::move(detail)});
   }
 
-  void report_incomplete() {
-    const infer::Inference& inference = study_.inference();
-    const auto blame = [&](infer::Place place, std::string_view why) {
-      const NodeRef node = node_at(study_, place);
-      add_unproved(node, sentence(node, why));
-    };
-    const auto demand = std::ranges::find_if(inference.demands, [](const infer::Demand& one) {
-      return one.kind != infer::Demand::Kind::condition;
+  [[nodiscard]] std::optional<UnknownCause> why_incomplete() const {
+    const auto first = std::ranges::find_if(verdict_.diagnostics, [](const Diagnostic& one) {
+      return one.code == "size-refused" || one.code == "no-size-runs" ||
+             one.code == "caution-broken";
     });
-    if (demand != inference.demands.end()) return blame(demand->place, demand->why);
-    if (!inference.gaps.empty()) return blame(inference.gaps[0].place, inference.gaps[0].reason);
-    for (sym::SymbolId id = 0; id < inference.symbol_places.size(); ++id) {
-      if (study_.symbol(id).origin == sym::Origin::data && !study_.symbol(id).name.empty()) {
-        return blame(inference.symbol_places[id], "gives a size that depends on contents");
-      }
-    }
-    add_unproved({}, "a size depends on contents");
+    const std::optional<infer::Gap>& gap = study_.inference().incomplete;
+    if (gap && !verdict_.stated_by) return UnknownCause{node_at(study_, gap->place), gap->reason};
+    if (study_.complete() && !verdict_.stated_by) return std::nullopt;
+    return UnknownCause{{}, first != verdict_.diagnostics.end() ? first->message : "no size runs"};
   }
 
   /// An open range is taken to stay within the assumed bounds, but a stated end is checked.

@@ -16,7 +16,8 @@ namespace dimwise::analysis {
 struct Verdict {
   std::vector<Diagnostic> diagnostics;
   bool ok = true;
-  bool complete = false;
+  /// Why the conditions may not be all. Empty if they are.
+  std::optional<UnknownCause> incomplete;
   // Where the given sizes break a condition or a caution: what would run, and the study that
   // states the rule.
   std::optional<Nearest> nearest;

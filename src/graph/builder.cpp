@@ -319,10 +319,21 @@ void Builder::check_byte_count(TensorId id, std::string_view name, std::int64_t 
                 fmt::format("has {} bytes of data where its shape needs {}", found, *needed));
 }
 
+void Builder::report_repeated_node_names() {
+  NameTable<Node> names(model_.nodes);
+  names.reserve(model_.nodes.size());
+  for (NodeId id = 0; id < model_.nodes.size(); ++id) {
+    const Node& node = model_.nodes[id];
+    if (node.name.empty() || names.insert(node.graph, node.name, id) == id) continue;
+    report(Severity::error, "repeated-node-name", id, "has the name of an earlier node");
+  }
+}
+
 Model Builder::finish() && {
   for (const auto& [key, version] : opsets_) {
     if (key.first == none) model_.opsets.push_back({key.second, version});
   }
+  report_repeated_node_names();
   sort_nodes(model_, std::move(captures_));
   break_recursion(model_);
   return std::move(model_);

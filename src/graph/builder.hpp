@@ -110,9 +110,10 @@ class Builder {
   /// Looks outwards from the open graph. A name that nothing produces is reported once.
   ValueId resolve(std::string_view name, NodeId reader);
   [[nodiscard]] std::string open_graph_name() const;
+  void report_repeated_node_names();
 
   Model model_;
-  NameTable names_{model_.values};
+  NameTable<Value> names_{model_.values};
   std::unordered_map<OperatorKey, OperatorId, OperatorHash> operators_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, FunctionId> functions_;
   std::map<std::pair<FunctionId, std::string_view>, int> opsets_;

@@ -1,4 +1,4 @@
-// Finds a value by its graph and name.
+// Finds a value, or a node, by its graph and name.
 #pragma once
 
 #include <bit>
@@ -12,9 +12,10 @@
 namespace dimwise::graph {
 
 /// Open addressing over ids; the keys stay in the values.
+template <class Named>
 class NameTable {
  public:
-  explicit NameTable(const std::vector<Value>& values) : values_(values), slots_(64) {}
+  explicit NameTable(const std::vector<Named>& values) : values_(values), slots_(64) {}
 
   [[nodiscard]] ValueId find(GraphId graph, std::string_view name) const {
     return slots_[locate(hash_of(graph, name), graph, name)].value;
@@ -70,7 +71,7 @@ class NameTable {
     }
   }
 
-  const std::vector<Value>& values_;
+  const std::vector<Named>& values_;
   std::vector<Slot> slots_;
   std::size_t used_ = 0;
 };

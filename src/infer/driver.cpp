@@ -6,7 +6,9 @@
 #include "infer/branches.hpp"
 #include "infer/containers.hpp"
 #include "infer/formulas.hpp"
+#include "infer/refusals.hpp"
 #include "infer/site.hpp"
+#include "infer/wording.hpp"
 #include "symbolic/work.hpp"
 
 namespace dimwise::infer {
@@ -43,6 +45,13 @@ std::span<Value* const> sources_of_elements(Traits traits, std::span<Value* cons
   return inputs.first(traits.has_any(moves_elements | casts_elements) ? 1 : 0);
 }
 
+const Options::CustomRule* custom_rule_for(const Options& options, const graph::Operator& op) {
+  const auto found = std::ranges::find_if(options.rules, [&](const Options::CustomRule& rule) {
+    return rule.domain == op.domain && rule.name == op.name;
+  });
+  return found == options.rules.end() ? nullptr : &*found;
+}
+
 std::uint32_t first_gap(std::span<Value* const> inputs) {
   for (const Value* input : inputs) {
     if (input != nullptr && input->gap != graph::none) return input->gap;
@@ -64,22 +73,23 @@ Driver::Driver(const graph::Model& model, const Options& options, Inference& res
 
 void Driver::bind_operators() {
   std::vector<graph::Problem> problems;
-  const std::vector<bool> trusted = check_opsets(model_, problems);
+  const std::vector<bool> trusted = check_opsets(
+      model_, problems,
+      [this](const graph::Operator& op) { return custom_rule_for(options_, op) != nullptr; });
   for (graph::Problem& problem : problems) result_.findings.push_back({std::move(problem)});
   for (std::size_t i = 0; i < model_.operators.size(); ++i) {
     const graph::Operator& op = model_.operators[i];
     Binding binding;
-    const auto custom = std::ranges::find_if(options_.rules, [&](const Options::CustomRule& rule) {
-      return rule.domain == op.domain && rule.name == op.name;
-    });
+    const Options::CustomRule* const custom = custom_rule_for(options_, op);
     const OperatorRecord* const built_in = trusted[i] ? record_of(op) : nullptr;
-    if (custom != options_.rules.end()) {
+    if (custom != nullptr) {
       binding.rule = custom->rule;
     } else if (built_in == nullptr && op.function != graph::none) {
       binding.rule = [this, id = op.function](Site& site) { call_function(site, id); };
     } else {
       binding.schema = trusted[i] ? find_schema(op) : nullptr;
       binding.is_reported = !trusted[i];
+      binding.kernels = kernels_of(op);
       if (built_in != nullptr) {
         binding.rule = built_in->rule;
         binding.traits = built_in->traits;
@@ -114,7 +124,7 @@ void Driver::stop_at(std::span<const graph::NodeId> rest) {
   const Place place = place_of(rest.front());
   result_.is_unproved.assign(model_.nodes.size(), true);
   result_.fates.assign(model_.graphs.size(), Fate::unseen);
-  ledger_.mark_incomplete();
+  ledger_.mark_incomplete(place, "is where the analysis reached its limit on work");
   ledger_.report(
       Severity::warning, "limit-reached", place,
       "is where the analysis reached its limit on work: from here on nothing is checked, "
@@ -173,6 +183,7 @@ void Driver::evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> o
   const std::size_t doubts = ledger_.doubts();
   run_rule(id, inputs, outputs);
   const Binding& binding = bindings_[node.op];
+  if (binding.schema != nullptr && !remarks.failed) check_kernel(id, inputs, outputs);
   const auto moved = sources_of_elements(binding.traits, inputs);
   const bool moves_contents = !moved.empty() && std::ranges::all_of(moved, [](const Value* input) {
     return input != nullptr && input->from_contents;
@@ -186,6 +197,40 @@ void Driver::evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> o
   }
   if (ledger_.doubts() != doubts || first_gap(inputs) != graph::none)
     result_.is_unproved[id] = true;
+}
+
+void Driver::check_kernel(graph::NodeId id, const Inputs& inputs, std::span<const Value> outputs) {
+  const graph::OperatorId op = model_.nodes[id].op;
+  const Binding& binding = bindings_[op];
+  if (options_.for_rewriting || binding.traits.has_any(holds_constant)) return;
+  const graph::Operator& used = model_.operators[op];
+  // An opset that is too new has a warning of its own.
+  const int opset = std::max(used.opset, 1);
+  const Releases lacking =
+      (releases() & releases_with_opset(used.domain, opset))
+          .without(releases_with_kernel(binding.kernels, opset, inputs, outputs));
+  if (lacking.bits == 0) return;
+  std::vector<std::string_view> types;
+  const auto note = [&](const Value* value) {
+    if (value == nullptr || value->dtype == DType::unknown) return;
+    if (std::ranges::count(types, dtype_name(value->dtype)) == 0)
+      types.push_back(dtype_name(value->dtype));
+  };
+  std::ranges::for_each(inputs, note);
+  for (const Value& output : outputs) note(&output);
+  const bool has_some = releases_with_kernel(binding.kernels, opset, {}, {}).meets(lacking);
+  const std::string at_opset = binding.kernels.empty() ? "" : fmt::format("opset {}", opset);
+  report_missing_kernel(id, has_some ? join_words(types, " and ") : at_opset, lacking);
+}
+
+void Driver::report_missing_kernel(graph::NodeId id, std::string_view what, Releases releases) {
+  if (std::exchange(remarks_->lacks_kernel, true)) return;
+  const bool is_in_all = this->releases().without(releases).bits == 0;
+  const std::string why = fmt::format("has no CPU kernel{}{} in {}", what.empty() ? "" : " for ",
+                                      what, describe(is_in_all ? all_releases : releases));
+  ledger_.mark_incomplete(place_of(id), why);
+  if (this->releases().bits != 0)
+    ledger_.report(Severity::warning, refusal::no_kernel, place_of(id), why);
 }
 
 void Driver::run_rule(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs) {
@@ -214,7 +259,7 @@ void Driver::run_rule(graph::NodeId id, const Inputs& inputs, std::span<Value> o
     }
   } catch (const RuleEnded&) {
     sym::spend(steps_per_exception);
-    ledger_.mark_incomplete();
+    ledger_.mark_incomplete(place_of(id), "has an error");
     if (!remarks_->failed) return;
     remarks_->gap = ledger_.add_gap(place_of(id), "has an error");
     for (Value& output : outputs) {
@@ -315,7 +360,7 @@ void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueI
         place_of(id), fmt::format("yields a tensor past the limit of {} axes", max_rank));
   }
   for (Expr& size : value.shape) size = untangled(size, id);
-  if (std::ranges::any_of(value.shape, mentions_data)) ledger_.mark_open();
+  if (std::ranges::any_of(value.shape, mentions_data)) ledger_.mark_open(place_of(id));
   // A later node may still settle the rank.
   if (has_alternatives(&value)) return;
   const bool is_known = value.is_fully_known();
@@ -330,11 +375,11 @@ void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueI
       ledger_.name_contents(value, model_.values[output].name, place_of(id));
     return;
   }
-  ledger_.mark_incomplete();
   if (value.gap == graph::none) {
     value.gap =
         ledger_.add_gap(place_of(id), "yields a size that no formula within the limits gives");
   }
+  ledger_.mark_incomplete(result_.gaps[value.gap].place, result_.gaps[value.gap].reason);
 }
 
 std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> inputs) {

@@ -13,6 +13,7 @@
 
 #include "infer/inference.hpp"
 #include "infer/inputs_declared.hpp"
+#include "infer/kernels.hpp"
 #include "infer/ledger.hpp"
 #include "infer/operators.hpp"
 #include "infer/runtime.hpp"
@@ -41,6 +42,7 @@ class Scoped {
 struct Remarks {
   std::uint32_t gap = graph::none;
   bool failed = false;
+  bool lacks_kernel = false;
   /// It read elements that are unknown through a gap, not because they are contents.
   bool is_blind = false;
   std::uint32_t data_sizes = 0;
@@ -94,7 +96,7 @@ class Driver {
   [[nodiscard]] Visit& visit(VisitId id) { return result_.visits[id]; }
   [[nodiscard]] Visit& current_visit() { return visit(visit_); }
   [[nodiscard]] Ledger& ledger() { return ledger_; }
-  [[nodiscard]] Releases releases() const { return releases_; }
+  [[nodiscard]] Releases releases() const { return result_.releases; }
   [[nodiscard]] bool is_for_rewriting() const { return options_.for_rewriting; }
   /// Whether this is within a branch, a loop, or one of several ranks.
   [[nodiscard]] bool is_guarded() const { return open_attempts_ > 0; }
@@ -104,6 +106,8 @@ class Driver {
   [[nodiscard]] Place place_of(graph::NodeId node) const {
     return {node, frame_ == nullptr ? graph::none : frame_->call};
   }
+  /// `what` may be empty.
+  void report_missing_kernel(graph::NodeId id, std::string_view what, Releases releases);
   [[nodiscard]] Value declared_type_of(graph::ValueId id) const;
   /// Where to keep the next size that this node takes from contents. Nodes that do the same to the
   /// same values share it, as the NonZero of `x[mask]` and of `y[mask]` do. Null if none can.
@@ -116,6 +120,7 @@ class Driver {
     const Schema* schema = nullptr;
     std::function<void(Site&)> rule;
     Traits traits = no_traits;
+    std::span<const Kernel> kernels;
     bool is_reported = false;
   };
   using Inputs = SmallVector<Value*, 8>;
@@ -129,6 +134,7 @@ class Driver {
   void run_rule(graph::NodeId id, const Inputs& inputs, std::span<Value> outputs);
   void run_alternatives(Site& site, const Inputs& inputs, std::size_t which);
   void run_without_rule(Site& site);
+  void check_kernel(graph::NodeId id, const Inputs& inputs, std::span<const Value> outputs);
   void finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueId output, Value& value);
   void call_function(Site& site, graph::FunctionId id);
   void visit_body(graph::GraphId id, const std::function<void(graph::ValueId)>& visit) const;
@@ -137,7 +143,6 @@ class Driver {
 
   const graph::Model& model_;
   const Options& options_;
-  Releases releases_ = releases_of(options_.runtime);
   Inference& result_;
   Ledger ledger_;
   DeclaredSizes declared_sizes_;

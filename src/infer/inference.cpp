@@ -9,6 +9,7 @@
 #include "infer/driver.hpp"
 #include "infer/formulas.hpp"
 #include "infer/inputs.hpp"
+#include "infer/refusals.hpp"
 #include "symbolic/work.hpp"
 
 namespace dimwise::infer {
@@ -33,6 +34,17 @@ void drop_excess_findings(std::vector<Finding>& findings) {
   if (others > max_warnings) note(max_warnings, "warnings");
 }
 
+/// An error or a refusal outweighs any other reason.
+void blame_findings(Inference& result) {
+  const auto weight = [&](const Finding& one) {
+    if (one.problem.severity == Severity::error) return 2;
+    return result.releases.bits != 0 && is_refusal(one.problem) ? 1 : 0;
+  };
+  const auto worst = std::ranges::max_element(result.findings, {}, weight);
+  if (worst == result.findings.end() || weight(*worst) == 0) return;
+  result.incomplete = {{worst->problem.node, worst->call}, worst->problem.message};
+}
+
 void fill_constants(const graph::Model& model, Inference& result) {
   result.values.resize(model.values.size());
   for (const graph::Graph& graph : model.graphs) {
@@ -55,7 +67,7 @@ void explain_open_ranks(const graph::Model& model, Ledger& ledger, Inference& re
 void settle_demands(Inference& result) {
   std::unordered_set<std::uint32_t> cautions;
   std::erase_if(result.demands, [&](Demand& demand) {
-    if (demand.kind != Demand::Kind::condition) result.complete = false;
+    if (demand.kind != Demand::Kind::condition) result.mark_incomplete(demand.place, demand.why);
     if (demand.kind != Demand::Kind::caution) return false;
     return sym::depends_on_contents(demand.holds) || !cautions.insert(demand.holds.handle()).second;
   });
@@ -67,7 +79,10 @@ void run(const graph::Model& model, const Options& options, Inference& result) {
   std::vector<Value> inputs;
   for (const graph::ValueId id : input_ids) {
     inputs.push_back(result.values[id]);
-    if (!inputs.back().is_fully_known()) result.complete = false;
+    if (!inputs.back().is_fully_known()) {
+      result.mark_incomplete(
+          {}, fmt::format("the shape of the input '{}' is not fully known", model.values[id].name));
+    }
     result.values[id].from_contents = true;
     driver.ledger().name_contents(result.values[id], model.values[id].name, {});
   }
@@ -99,14 +114,15 @@ Inference infer(const graph::Model& model, const Options& options) {
   sym::allow_work(base_work + (work_per_node * std::ssize(model.nodes)));
   if (options.for_rewriting) sym::allow_tangles(0);
   for (const graph::Problem& problem : model.problems) result.findings.push_back({problem});
+  result.releases = releases_for(options.runtime, model);
+  if (result.releases.bits != 0) find_refusals_of_file(model, result.releases, result);
   fill_constants(model, result);
   bind_inputs(model, options, result);
   run(model, options, result);
   settle_demands(result);
+  blame_findings(result);
   drop_excess_findings(result.findings);
   result.symbol_places.resize(result.algebra->symbols().size());
-  const auto is_error = [](const Finding& one) { return one.problem.severity == Severity::error; };
-  if (std::ranges::any_of(result.findings, is_error)) result.complete = false;
   return result;
 }
 

@@ -11,6 +11,7 @@
 #include "dimwise/model/option_names.hpp"
 #include "dimwise/model/runtime.hpp"
 #include "graph/model.hpp"
+#include "infer/runtime.hpp"
 #include "infer/value.hpp"
 #include "symbolic/context.hpp"
 
@@ -151,6 +152,8 @@ struct Finding {
 /// declared ranges and `assumptions`. Conditions are not among those facts.
 struct Inference {
   std::unique_ptr<sym::Context> algebra;
+  /// Those that it answers for: the runtime's, without any for which the file is too new.
+  Releases releases;
   std::vector<InputSymbol> input_symbols;
   /// The shared names to which `Options::input_shapes` gives several sizes.
   std::vector<std::string> untied;
@@ -180,10 +183,17 @@ struct Inference {
   std::vector<graph::NodeId> departures;
   /// The model's own problems first.
   std::vector<Finding> findings;
-  /// Every node was modelled, there is no caution, and no size depends on contents.
-  bool complete = true;
+  /// Why the conditions may not be all: a node was not modelled, there is a caution, a size depends
+  /// on contents, or the runtime does not take the model.
+  std::optional<Gap> incomplete;
   /// A caution is open, or was too wide to keep. Other sizes might show it more clearly.
   bool has_met_caution = false;
+
+  [[nodiscard]] bool complete() const { return !incomplete; }
+  /// The first reason stays.
+  void mark_incomplete(Place place, std::string_view why) {
+    if (!incomplete) incomplete = {place, std::string(why)};
+  }
 };
 
 /// Throws an Error for options that do not fit the model. Faults of the model are findings.

@@ -290,7 +290,7 @@ class Binder {
     if (value.has_rank && value.dtype != DType::unknown) return;
     value.gap = static_cast<std::uint32_t>(result_.gaps.size());
     result_.gaps.push_back({{}, fmt::format("the input '{}' {}", input.name, what_is_open(value))});
-    result_.complete = false;
+    result_.mark_incomplete({}, result_.gaps.back().reason);
   }
 
   [[nodiscard]] std::string what_is_open(const Value& input) const {

@@ -2,130 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <unordered_map>
-
 #include "dimwise/core/error.hpp"
 #include "dimwise/notation/formula.hpp"
 #include "graph/name_hash.hpp"
-#include "infer/inputs.hpp"
 #include "infer/inputs_names.hpp"
 #include "infer/wording.hpp"
 #include "symbolic/real.hpp"
 #include "symbolic/text.hpp"
 
 namespace dimwise::infer {
-namespace {
 
 using graph::none;
-using graph::ValueId;
-
-/// Values whose declarations are wrong in one way. An output is the best example to show.
-struct Tally {
-  std::size_t count = 0;
-  ValueId example = none;
-  bool shows_output = false;
-
-  void add(ValueId id, bool is_output) {
-    if (count++ > 0 && (shows_output || !is_output)) return;
-    example = id;
-    shows_output = is_output;
-  }
-};
-
-class DeclarationCheck {
- public:
-  DeclarationCheck(const graph::Model& model, Inference& result)
-      : model_(model), result_(result), sizes_(result) {}
-
-  void run() {
-    std::vector<bool> is_output(model_.values.size());
-    for (const ValueId id : model_.graphs[graph::main_graph].outputs) is_output[id] = true;
-    Tally types;
-    Tally shapes;
-    for (ValueId id = 0; id < model_.values.size(); ++id) {
-      const graph::Value& stored = model_.values[id];
-      if (stored.declared == none || stored.is_input || result_.values[id].is_declared) continue;
-      const graph::DeclaredType& type = model_.types[stored.declared];
-      if (has_other_type(type, result_.values[id])) {
-        types.add(id, is_output[id]);
-      } else if (has_other_shape(type, result_.values[id], stored.graph == graph::main_graph)) {
-        shapes.add(id, is_output[id]);
-      }
-    }
-    report(types, Severity::error, "declared-type-mismatch",
-           "ONNX Runtime refuses to load a model that states a wrong type");
-    report(shapes, Severity::warning, "stale-shape", "derived shapes are used");
-  }
-
- private:
-  static bool has_other_type(const graph::DeclaredType& type, const Value& value) {
-    // ONNX Runtime lets an optional stand in for what it holds.
-    const auto is_definite = [](TypeKind kind) {
-      return kind != TypeKind::unknown && kind != TypeKind::optional;
-    };
-    if (!is_definite(type.kind) || !is_definite(value.kind)) return false;
-    return type.kind != value.kind ||
-           (type.kind == TypeKind::tensor && type.dtype != value.dtype &&
-            type.dtype != DType::unknown && value.dtype != DType::unknown);
-  }
-
-  bool has_other_shape(const graph::DeclaredType& type, const Value& value, bool is_top_level) {
-    if (!type.has_shape || !value.has_rank) return false;
-    const auto dims = graph::Model::view(model_.dims, type.dims);
-    if (dims.size() != value.shape.size()) return true;
-    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-      const Expr size = value.shape[axis];
-      const bool is_fixed = dims[axis].size >= 0;
-      const Expr claimed = is_fixed ? Expr(dims[axis].size) : size_named(dims[axis].name);
-      if (!size.known() || !claimed.known() || size.is(claimed)) continue;
-      const sym::Truth is_equal = decide_equal(size, claimed);
-      if (is_equal == sym::Truth::no) return true;
-      // A fixed size where the inputs make it vary. In a body, the branch may still fix it.
-      if (is_equal == sym::Truth::unknown && is_fixed && is_top_level &&
-          !sym::depends_on_contents(size)) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  Expr size_named(std::string_view dim_param) {
-    const auto [entry, is_new] = read_.try_emplace(dim_param);
-    if (is_new) entry->second = sizes_.of({-1, dim_param});
-    return entry->second;
-  }
-
-  sym::Truth decide_equal(Expr a, Expr b) {
-    const auto [entry, is_new] =
-        decided_.try_emplace(std::uint64_t{a.handle()} << 32U | b.handle());
-    if (is_new) entry->second = sym::decide(a == b);
-    return entry->second;
-  }
-
-  void report(const Tally& tally, Severity severity, std::string_view code,
-              std::string_view upshot) {
-    if (tally.count == 0) return;
-    const graph::Value& stored = model_.values[tally.example];
-    const Value& derived = result_.values[tally.example];
-    const std::size_t others = tally.count - 1;
-    result_.findings.push_back(
-        {{severity, code, none,
-          fmt::format("the file declares '{}' as {}, but it is {}{}{}; {}", stored.name,
-                      declared_text(model_, model_.types[stored.declared]),
-                      type_text(derived.kind, derived.dtype),
-                      derived.has_rank ? " " + to_string(derived.shape) : "",
-                      others == 0 ? "" : fmt::format(" (and likewise for {} more)", others),
-                      upshot)}});
-  }
-
-  const graph::Model& model_;
-  Inference& result_;
-  DeclaredSizes sizes_;
-  graph::NameMap<std::string_view, Expr> read_;
-  std::unordered_map<std::uint64_t, sym::Truth> decided_;
-};
-
-}  // namespace
 
 Expr size_of(const InputSymbol& symbol, const Inference& result) {
   const sym::Symbol& entry = result.algebra->symbols()[symbol.id];
@@ -200,10 +87,6 @@ Value declared_value(const graph::Model& model, graph::TypeId type, const Declar
     value.extras = std::make_shared<const Extras>(std::move(extras));
   }
   return value;
-}
-
-void check_declarations(const graph::Model& model, Inference& result) {
-  DeclarationCheck(model, result).run();
 }
 
 }  // namespace dimwise::infer

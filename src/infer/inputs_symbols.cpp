@@ -130,7 +130,12 @@ void InputSymbols::untie() {
     renamed.insert(renamed.end(), parts.begin(), parts.end());
     index_[symbols_[i].original] = index_[names_[i]] = parts;
   }
-  if (!result_.untied.empty()) result_.complete = false;
+  if (!result_.untied.empty()) {
+    result_.mark_incomplete(
+        {}, fmt::format(
+                "axes named {} are given different sizes, and ONNX Runtime takes them for equal",
+                result_.untied[0]));
+  }
   if (renamed.empty()) return;
   std::vector<std::string> names = identifiers_for(texts, std::vector(texts.size(), true));
   names_.resize(symbols_.size());

@@ -11,6 +11,7 @@ namespace dimwise::infer {
 namespace {
 
 constexpr std::int64_t most_named_elements = 8;
+constexpr std::string_view unstated_demand = "demands something of a size that is unknown";
 
 // The last part of a value's name as an identifier: "/rpn/least_output_0" gives "least".
 std::string short_identifier(std::string_view name) {
@@ -56,7 +57,7 @@ bool Ledger::demand(Cond holds, bool from_kernel, Place place,
   const Cond simple = sym::simplify(holds);
   if (simple.is_true()) return true;
   if (!simple.known()) {
-    mark_incomplete();
+    mark_incomplete(place, unstated_demand);
     return true;
   }
   const bool on_contents = sym::depends_on_contents(simple);
@@ -78,7 +79,7 @@ void Ledger::caution(Cond holds, Place place, const std::function<std::string()>
   if (holds.is_true()) return;
   note_caution();
   if (!holds.known()) {
-    mark_incomplete();
+    mark_incomplete(place, unstated_demand);
     return;
   }
   ++doubts_;
@@ -167,7 +168,7 @@ Ledger::Mark Ledger::mark() const {
           result_.calls.size(),
           result_.visits.size(),
           static_cast<sym::SymbolId>(result_.algebra->symbols().size()),
-          result_.complete};
+          result_.complete()};
 }
 
 std::vector<Demand> Ledger::take_demands(const Mark& since) {
@@ -201,7 +202,7 @@ void Ledger::undo(const Mark& since) {
   result_.visits.resize(since.visits);
   // Findings and symbols may still name these calls, so only their values go.
   for (std::size_t i = since.calls; i < result_.calls.size(); ++i) result_.calls[i].values.clear();
-  result_.complete = since.complete;
+  if (since.complete) result_.incomplete.reset();
 }
 
 }  // namespace dimwise::infer

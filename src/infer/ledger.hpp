@@ -38,11 +38,13 @@ class Ledger {
   /// Records why something is unknown, and gives the index for `Value::gap`.
   std::uint32_t add_gap(Place place, std::string_view reason);
   /// A size depends on contents.
-  void mark_open() { result_.complete = false; }
+  void mark_open(Place place) {
+    result_.mark_incomplete(place, "gives a size that depends on contents");
+  }
   void note_caution() { result_.has_met_caution = true; }
   /// The running node may fail in a way that no demand states.
-  void mark_incomplete() {
-    mark_open();
+  void mark_incomplete(Place place, std::string_view why) {
+    result_.mark_incomplete(place, why);
     ++doubts_;
   }
   /// Grows with each demand that is not proved, and is never taken back.

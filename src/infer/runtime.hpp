@@ -13,11 +13,20 @@ struct Releases {
   std::uint8_t bits = 0;
 
   [[nodiscard]] constexpr bool meets(Releases other) const { return (bits & other.bits) != 0; }
+  friend constexpr Releases operator&(Releases a, Releases b) {
+    return {static_cast<std::uint8_t>(a.bits & b.bits)};
+  }
+  friend constexpr Releases operator|(Releases a, Releases b) {
+    return {static_cast<std::uint8_t>(a.bits | b.bits)};
+  }
+  [[nodiscard]] constexpr Releases without(Releases other) const {
+    return {static_cast<std::uint8_t>(bits & ~other.bits)};
+  }
 };
 
 inline constexpr Releases release_1_24{1U << 0U};
 inline constexpr Releases release_1_32{1U << 1U};
-inline constexpr Releases all_releases{release_1_24.bits | release_1_32.bits};
+inline constexpr Releases all_releases = release_1_24 | release_1_32;
 
 /// None for the standard.
 Releases releases_of(Runtime runtime);

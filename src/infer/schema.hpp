@@ -1,6 +1,7 @@
 // What an operator's schema says: how many inputs, which attributes, which element types.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -22,8 +23,9 @@ bool apply_schema(const Schema& schema, const graph::Model& model, graph::NodeId
                   std::vector<graph::Problem>& problems);
 
 /// Reports, once for each operator, opsets that are missing, too old or newer than the tables, and
-/// standard operators that do not exist at the model's opset. Gives for each of the model's
+/// operators that their domain does not have at the model's opset. Gives for each of the model's
 /// operators whether a built-in rule may be trusted with it.
-std::vector<bool> check_opsets(const graph::Model& model, std::vector<graph::Problem>& problems);
+std::vector<bool> check_opsets(const graph::Model& model, std::vector<graph::Problem>& problems,
+                               const std::function<bool(const graph::Operator&)>& has_custom_rule);
 
 }  // namespace dimwise::infer

@@ -5,6 +5,7 @@
 
 #include "infer/schema.hpp"
 #include "infer/schema_tables.hpp"
+#include "infer/wording.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -33,14 +34,17 @@ class OpsetCheck {
       : model_(model), problems_(problems) {}
 
   /// `node` is the first that uses the operator.
-  bool is_trusted(const graph::Operator& op, graph::NodeId node) {
+  bool is_trusted(const graph::Operator& op, graph::NodeId node, bool is_custom) {
     const Domain* const domain = find_domain(op.domain);
     const auto versions = versions_of(op.domain, op.name);
-    if (domain == nullptr || versions.empty()) {
-      if (domain == nullptr && op.opset == 0) report_missing(op.domain, "refuses it");
-      return true;
+    if (op.opset == 0) report_missing(op.domain, domain != nullptr, node);
+    if (domain == nullptr) return true;
+    if (versions.empty()) {
+      const bool is_defined = is_custom || op.function != graph::none;
+      if (is_defined || op.opset > domain->newest_opset) return true;
+      report_unknown(op, node);
+      return false;
     }
-    if (op.opset == 0) report_missing(op.domain, "takes the newest that it knows");
     const int opset = effective_opset(op, *domain);
     if (opset == 0) return false;
     if (opset > domain->newest_opset) report_too_new(op, *domain);
@@ -60,11 +64,29 @@ class OpsetCheck {
     problems_.push_back({Severity::warning, code, graph::none, std::move(message)});
   }
 
-  void report_missing(std::string_view domain, std::string_view runtime_does) {
-    warn_once(
-        "opset-missing", domain,
-        fmt::format("the model uses the domain {} but imports no opset of it; ONNX Runtime {}",
-                    domain_text(domain), runtime_does));
+  /// The standard forbids it, but published models rely on ONNX Runtime's leniency.
+  void report_missing(std::string_view domain, bool is_known, graph::NodeId node) {
+    const graph::FunctionId function = model_.graphs[model_.nodes[node].graph].function;
+    const bool is_taken = is_known && function == graph::none;
+    if (!warned_.emplace(is_taken ? "opset-missing" : "", domain).second) return;
+    problems_.push_back(
+        {is_taken ? Severity::warning : Severity::error, "opset-missing", graph::none,
+         fmt::format("{} uses the domain {} but imports no opset of it; ONNX Runtime {}",
+                     function == graph::none
+                         ? "the model"
+                         : fmt::format("the function '{}'", model_.functions[function].name),
+                     domain_text(domain),
+                     is_taken ? "takes the newest that it knows" : "refuses it")});
+  }
+
+  void report_unknown(const graph::Operator& op, graph::NodeId node) {
+    std::vector<std::string_view> names;
+    for (const Schema& schema : all_schemas()) {
+      if (schema.domain().name.is(op.domain)) names.push_back(schema.name.view());
+    }
+    problems_.push_back({Severity::error, "unknown-operator", node,
+                         fmt::format("is no operator of {}{}", domain_text(op.domain),
+                                     did_you_mean(op.name, names))});
   }
 
   void report_too_new(const graph::Operator& op, const Domain& domain) {
@@ -122,7 +144,8 @@ const Schema* find_schema(const graph::Operator& op) {
   return schema != nullptr && schema->status != Schema::Status::removed ? schema : nullptr;
 }
 
-std::vector<bool> check_opsets(const graph::Model& model, std::vector<graph::Problem>& problems) {
+std::vector<bool> check_opsets(const graph::Model& model, std::vector<graph::Problem>& problems,
+                               const std::function<bool(const graph::Operator&)>& has_custom_rule) {
   OpsetCheck check(model, problems);
   std::vector<bool> is_seen(model.operators.size());
   std::vector<bool> is_trusted(model.operators.size());
@@ -130,7 +153,8 @@ std::vector<bool> check_opsets(const graph::Model& model, std::vector<graph::Pro
     const graph::OperatorId op = model.nodes[node].op;
     if (is_seen[op]) continue;
     is_seen[op] = true;
-    is_trusted[op] = check.is_trusted(model.operators[op], node);
+    is_trusted[op] =
+        check.is_trusted(model.operators[op], node, has_custom_rule(model.operators[op]));
   }
   return is_trusted;
 }

@@ -30,7 +30,7 @@ bool Site::has(Releases releases) const {
 }
 
 bool Site::surely_has(Releases releases) const {
-  return has(releases) && !has({static_cast<std::uint8_t>(all_releases.bits & ~releases.bits)});
+  return has(releases) && !has(all_releases.without(releases));
 }
 
 const Value& Site::missing_input(int i) {
@@ -47,7 +47,7 @@ const Shape& Site::missing_rank(int i) {
 
 Shape Site::shape(int i, int rank) {
   if (input(i).has_rank) return shape(i, rank, rank);
-  driver_.ledger().mark_incomplete();
+  incomplete(fmt::format("needs the rank of input {}", i));
   return Shape::unknown(rank);
 }
 
@@ -92,7 +92,7 @@ const Elements& Site::elements(int i) {
 
 Expr Site::scalar(int i) {
   if (!input(i).has_rank) {
-    driver_.ledger().mark_incomplete();
+    incomplete(fmt::format("needs the rank of input {}", i));
     driver_.remarks().is_blind = true;
     return Expr::unknown();
   }

@@ -146,6 +146,8 @@ class Site {
   void incomplete(std::string_view reason);
   /// Warns, unless `when` is refuted, that ONNX Runtime departs from the specification here.
   void differs_from_specification(Cond when, std::string_view how);
+  /// Goes on, but if so, these releases have no kernel for `what`, as in "this form of gate".
+  void lacks_kernel(Cond is_so, std::string_view what, Releases releases = all_releases);
   /// `code` must be a literal.
   void warn(std::string_view code, std::string message);
 

@@ -142,7 +142,7 @@ void Site::give_up(std::string_view reason) {
 }
 
 void Site::incomplete(std::string_view reason) {
-  driver_.ledger().mark_incomplete();
+  driver_.ledger().mark_incomplete(driver_.place_of(id_), reason);
   // What follows from an unknown input is explained by that input's gap.
   const bool is_consequence = std::ranges::any_of(
       inputs_, [](const Value* input) { return input != nullptr && input->gap != graph::none; });
@@ -159,6 +159,12 @@ void Site::differs_from_specification(Cond when, std::string_view how) {
   if (driver_.is_guarded()) incomplete("departs from the specification inside a body");
 }
 
+void Site::lacks_kernel(Cond is_so, std::string_view what, Releases releases) {
+  if (is_so.is_false() || !has(releases)) return;
+  if (!is_so.is_true()) return caution_in(releases, !is_so, "has no CPU kernel for {}", what);
+  driver_.report_missing_kernel(id_, what, releases);
+}
+
 void Site::warn(std::string_view code, std::string message) {
   driver_.ledger().report(Severity::warning, code, driver_.place_of(id_), std::move(message));
 }
@@ -166,7 +172,7 @@ void Site::warn(std::string_view code, std::string message) {
 Expr Site::data_size(std::string_view name, Expr low, Expr high) {
   if (low.is(high)) return low;
   if (driver_.remarks().is_blind) return Expr::unknown();
-  driver_.ledger().mark_open();
+  driver_.ledger().mark_open(driver_.place_of(id_));
   // With one input and one output there is no doubt which size is meant.
   const bool has_one_size = input_count() == 1 && output_count() == 1;
   Expr own;

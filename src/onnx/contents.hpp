@@ -19,6 +19,8 @@ struct DataFile {
 
   State state = State::absent;
   platform::FileVersion version = {};
+  /// A link leads to it from the model's folder, and the model itself is no link to its folder.
+  bool is_outside = false;
   /// By offset and size: those that inference may ask for.
   std::map<std::pair<std::int64_t, std::int64_t>, std::string> constants = {};
 };

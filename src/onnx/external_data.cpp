@@ -50,7 +50,10 @@ DataFile ExternalData::inspect(std::string_view location) const {
   if (!version) return {State::absent};
   if (!version->is_regular) return {State::not_a_file};
   if (holds_lfs_pointer(path, version->size)) return {State::lfs_pointer};
-  return {State::present, *version};
+  const std::string real = platform::real_path(path);
+  const bool is_inside =
+      real.starts_with(contents_.real_directory) || real.starts_with(contents_.directory);
+  return {State::present, *version, !is_inside};
 }
 
 bool ExternalData::claim(std::string_view location, std::int64_t end) {
@@ -102,6 +105,12 @@ void ExternalData::report(graph::Builder& builder) const {
              "is a Git LFS pointer, not the weights themselves: run `git lfs pull` to fetch them");
         break;
       case State::present:
+        if (file.is_outside) {
+          builder.report(Severity::warning, "external-data-outside", graph::none,
+                         fmt::format("the external data '{}' is a link out of the model's folder, "
+                                     "which ONNX Runtime does not follow: copy it there",
+                                     entry.first));
+        }
         if (file.version.size >= entry.second) break;
         fail("external-data-too-short",
              fmt::format("is too short: it has {} bytes and the model needs at least {}; download "

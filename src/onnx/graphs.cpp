@@ -179,10 +179,11 @@ void GraphReader::add_output(graph::GraphId id, std::string_view bytes) {
   builder_.add_output(info.name, info.type);
   const graph::Graph& filled = model_.graphs[id];
   if (model_.values[filled.outputs.back()].graph == id) return;
-  builder_.report(Severity::warning, "outer-value-returned", filled.owner,
-                  fmt::format("has a body that returns the outer value '{}' directly, which ONNX "
-                              "Runtime refuses to load: pass it through an Identity",
-                              info.name));
+  builder_.report(
+      Severity::error, "outer-value-returned", filled.owner,
+      fmt::format(
+          "has a body that returns the outer value '{}' directly: pass it through an Identity",
+          info.name));
 }
 
 void GraphReader::read_declarations(std::span<const std::string_view> messages) {

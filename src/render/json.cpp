@@ -135,6 +135,12 @@ void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions
   json.object([&] {
     write_head(json, options, analysis.ok());
     json.key("complete").boolean(analysis.complete());
+    if (const auto cause = analysis.incomplete()) {
+      json.key("incomplete").object([&] {
+        render::write_node(json, cause->node);
+        json.key("why").text(cause->reason);
+      });
+    }
     json.key("runtime").text(runtime_name(report.study.options().runtime));
     write_report(json, report);
     render::write_cost(json, cost, analysis.memory_fit());
@@ -165,6 +171,10 @@ void write_json(std::ostream& out, std::span<const Diagnostic> diagnostics,
   json.object([&] {
     write_head(json, options, false);
     json.key("complete").boolean(false);
+    json.key("incomplete").object([&] {
+      render::write_node(json, {});
+      json.key("why").text(diagnostics.front().message);
+    });
     write_diagnostics(json, diagnostics);
   });
 }

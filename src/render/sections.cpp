@@ -163,9 +163,16 @@ Remarks::Remarks(const Analysis& analysis, const Report& report, Rows causes)
       where{"where", where_rows(report)},
       unknown{"unknown", std::move(causes)},
       assumes{"assumes", assumption_rows(report.describer.assumptions())} {
-  if (needs.rows.empty() && analysis.ok() && has_open_size(report)) {
-    needs.rows.push_back(
-        {analysis.complete() ? "nothing: every size runs" : "nothing that is known"});
+  if (!analysis.ok()) return;
+  if (const auto cause = analysis.incomplete()) {
+    needs.rows.push_back({needs.rows.empty() ? "nothing that is known" : "and perhaps more",
+                          "not complete: " + sentence(cause->node, cause->reason)});
+  } else if (needs.rows.empty() && has_open_size(report)) {
+    needs.rows.push_back({"nothing: every size runs"});
+  }
+  const infer::Releases releases = report.study.inference().releases;
+  if (releases.bits != infer::releases_of(report.study.options().runtime).bits) {
+    assumes.rows.push_back({infer::describe(releases), "the file is too new for earlier releases"});
   }
 }
 

@@ -28,6 +28,8 @@ class Analysis {
   [[nodiscard]] bool ok() const noexcept;
   /// The conditions are sufficient as well as necessary, given indices that are in range.
   [[nodiscard]] bool complete() const noexcept;
+  /// Why it is not complete; empty if it is.
+  [[nodiscard]] std::optional<UnknownCause> incomplete() const;
   [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const noexcept;
 
   [[nodiscard]] std::vector<ValueInfo> inputs() const;

@@ -161,6 +161,7 @@ void bind_analysis(nb::module_& module) {
   nb::class_<Analysis>(module, "Analysis")
       .def("ok", &Analysis::ok)
       .def("complete", &Analysis::complete)
+      .def("incomplete", [](const Analysis& self) { return to_python(self.incomplete()); })
       .def("diagnostics", answer<&Analysis::diagnostics>)
       .def("inputs", answer<&Analysis::inputs>)
       .def("outputs", answer<&Analysis::outputs>)

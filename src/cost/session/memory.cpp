@@ -30,10 +30,12 @@ class Runs {
     if (is_beyond_any_memory()) return;
     Pattern pattern;
     for (const Plan::Event& event : plan.events) {
-      const Plan::Use use = plan.buffers[event.buffer].use;
-      use == Plan::Use::tensor ? apply(pattern, event, 1) : beside_pattern_.push_back(event);
-      if (use == Plan::Use::scratch)
-        largest_scratch_ = std::max(largest_scratch_, sizes_[event.buffer]);
+      if (plan.buffers[event.buffer].is_in_pattern) {
+        apply(pattern, event, 1);
+      } else {
+        beside_pattern_.push_back(event);
+        largest_beside_ = std::max(largest_beside_, sizes_[event.buffer]);
+      }
     }
     block_ = pattern.block_bytes();
   }
@@ -100,7 +102,7 @@ class Runs {
     const auto run_twice = [&](double part) {
       run_without_pattern(arena, scale * part);
       // Whether the arena has room left for the largest request is a matter of luck.
-      const std::int64_t largest = std::max(has_pattern ? block_ : 0, largest_scratch_);
+      const std::int64_t largest = std::max(has_pattern ? block_ : 0, largest_beside_);
       unlucky = arena.resident_bytes() + Arena::region_bytes(scaled(largest, scale));
       has_pattern ? run_with_pattern(arena, scale * part)
                   : run_without_pattern(arena, scale * part);
@@ -118,7 +120,7 @@ class Runs {
   std::vector<Plan::Event> beside_pattern_;
   std::int64_t sum_ = 0;
   std::int64_t block_ = 0;
-  std::int64_t largest_scratch_ = 0;
+  std::int64_t largest_beside_ = 0;
 };
 
 std::int64_t sum_of(const auto& amounts, std::span<const std::int64_t> numbers) {

@@ -80,13 +80,13 @@ class Planner {
   }
 
   /// `none` for a few bytes, such as a shape: they all fit in the arena's first region.
-  std::uint32_t take(AmountId amount, Plan::Use use) {
+  std::uint32_t take(AmountId amount, bool is_in_pattern) {
     constexpr std::int64_t smallest_chunk = 256;
     if ((*graph_.amounts)[amount].formula.value().value_or(analysis::too_much) <= smallest_chunk) {
       return none;
     }
     const auto buffer = static_cast<std::uint32_t>(plan_.buffers.size());
-    plan_.buffers.push_back({amount, use});
+    plan_.buffers.push_back({amount, is_in_pattern});
     plan_.events.push_back({buffer, true});
     return buffer;
   }
@@ -100,15 +100,13 @@ class Planner {
     const Kernel& kernel = graph_.kernels[id];
     for (const TensorId output : kernel.outputs) {
       if (owner(output) == output)
-        holdings_[output].buffer =
-            take(amount(output), is_returned(output) ? Plan::Use::output : Plan::Use::tensor);
+        holdings_[output].buffer = take(amount(output), !is_returned(output));
     }
     const std::size_t first_scratch = plan_.buffers.size();
     SmallVector<AmountId, 2> heap;
     for (const auto [amount, source] : kernel.scratch) {
       if (source == Source::heap) heap.push_back(amount);
-      if (source != Source::heap)
-        take(amount, source == Source::graph ? Plan::Use::tensor : Plan::Use::scratch);
+      if (source != Source::heap) take(amount, source == Source::graph);
     }
     if (!heap.empty()) plan_.heap.push_back(heap);
     for (auto buffer = plan_.buffers.size(); buffer-- > first_scratch;) {

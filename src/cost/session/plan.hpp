@@ -12,11 +12,10 @@ struct Plan {
     std::uint32_t buffer;
     bool is_taken;
   };
-  /// After the first run, only the first kind has a place in the memory pattern.
-  enum class Use : std::uint8_t { tensor, output, scratch };
   struct Buffer {
     AmountId amount;
-    Use use;
+    /// After the first run it has a place in the memory pattern. Outputs and scratch space do not.
+    bool is_in_pattern;
   };
 
   std::vector<Buffer> buffers;

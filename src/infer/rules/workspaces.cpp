@@ -46,6 +46,15 @@ Buffers masked_operands(const InferredNode& node, Releases /*releases*/) {
   return buffers;
 }
 
+// Expand keeps an offset for each run of elements that it copies as one.
+Buffers expanded_runs(const InferredNode& node, Releases /*releases*/) {
+  const Shape input = node.shape(0);
+  const Shape output = node.output_shape();
+  int kept = 0;
+  while (kept < input.rank() && input.at(-1 - kept).is(output.at(-1 - kept))) ++kept;
+  return {{leading(input, kept), pointer_bits, heap}};
+}
+
 Buffers coordinates(const InferredNode& node, Releases /*releases*/) {
   return {{node.output_shape(), pointer_bits, heap}};
 }

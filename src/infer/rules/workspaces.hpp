@@ -29,6 +29,7 @@ Buffers partial_results(const InferredNode& node, Releases releases);
 /// Softmax and its kin move their axis to the end, and back.
 Buffers axis_moved_last(const InferredNode& node, Releases releases);
 Buffers masked_operands(const InferredNode& node, Releases releases);
+Buffers expanded_runs(const InferredNode& node, Releases releases);
 Buffers coordinates(const InferredNode& node, Releases releases);
 Buffers resampling(const InferredNode& node, Releases releases);
 

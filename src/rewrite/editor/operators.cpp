@@ -12,7 +12,8 @@ namespace dimwise::rewrite {
 
 std::vector<bool> modelled_operators(const graph::Model& model) {
   std::vector<graph::Problem> unheeded;
-  std::vector<bool> is_modelled = infer::check_opsets(model, unheeded);
+  std::vector<bool> is_modelled =
+      infer::check_opsets(model, unheeded, [](const graph::Operator&) { return true; });
   for (std::size_t i = 0; i < model.operators.size(); ++i) {
     const graph::Operator& op = model.operators[i];
     is_modelled[i] = is_modelled[i] && op.function == none && infer::record_of(op) != nullptr;

@@ -33,7 +33,7 @@ Expr size_among_filled(Site& site, const Parts& parts, int axis) {
     size = size_of(*model, axis);
   } else if (site.driver().is_for_rewriting() && !are_all(parts, axis, size)) {
     // Which input gives the size would be a choice in the formulas of every later layer.
-    site.driver().ledger().mark_incomplete();
+    site.driver().ledger().mark_incomplete({}, "");
     return site.data_size("size", 0, Expr::unknown());
   } else {
     // All that are not empty agree, so the last will do. In a decoder, that makes the choice the

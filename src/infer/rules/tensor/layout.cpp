@@ -7,6 +7,7 @@
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
 #include "infer/rules/tensor/ranges.hpp"
+#include "infer/rules/workspaces.hpp"
 #include "symbolic/real.hpp"
 
 namespace dimwise::infer::tensor {
@@ -218,7 +219,7 @@ void reverse_sequence(Site& site) {
 void add_layout_rules(OperatorTable& table) {
   using domain::onnx;
   table.add(onnx, "Transpose", transpose, no_products, moves_elements | is_total | has_half_kernel);
-  table.add(onnx, "Expand", expand, no_products,
+  table.add(onnx, "Expand", expand, no_products.with(workspace::expanded_runs),
             moves_elements | no_op_at_same_shape | is_total | has_half_kernel | sizes_from(1));
   table.add(onnx, "Tile", tile, no_products, moves_elements | no_op_at_same_shape | sizes_from(1));
   table.add(onnx, "Pad", pad, no_products, sizes_from(1, 3));

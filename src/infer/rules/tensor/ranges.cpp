@@ -87,7 +87,7 @@ void require_bound(Site& site, Cond holds, const ElementRange& range, Cond check
   if (!holds.known() || mentions_data(sym::as_operand(holds))) {
     // That is left to the caller, but a rewrite must keep the failure.
     if (site.driver().is_for_rewriting() && !proves(holds))
-      site.driver().ledger().mark_incomplete();
+      site.driver().ledger().mark_incomplete({}, "");
     return;
   }
   if (range.attained) {

@@ -216,7 +216,8 @@ Products attention_products(const InferredNode& node) {
   return products;
 }
 
-/// The defining graph adds the mask to the scores and normalises them, each into a new tensor.
+/// The defining graph masks the scores, normalises them and blanks empty rows, each into a new
+/// tensor.
 Buffers attention_buffers(const InferredNode& node, Releases releases) {
   const Shape scores = *attention_products(node).scratch;
   const int bits = dtype_bits(node.input(0).dtype);
@@ -226,7 +227,7 @@ Buffers attention_buffers(const InferredNode& node, Releases releases) {
   }
   const Shape keys{scores[0], scores[1], scores[3],
                    floor_div(node.shape(0).count(), max(scores.slice(0, 3).count(), 1))};
-  Buffers buffers{{scores}, {scores}, {mask}, {mask}, {keys}, {keys}, {node.shape(0)}};
+  Buffers buffers{{scores}, {scores}, {scores}, {mask}, {mask}, {keys}, {keys}, {node.shape(0)}};
   for (Buffer& buffer : buffers) buffer.source = Buffer::Source::graph;
   return buffers;
 }

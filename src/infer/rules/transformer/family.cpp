@@ -86,10 +86,6 @@ Cond indices_within(Site& site, int input, Expr low, Expr high) {
   return holds.is_true() ? holds : implies(tensor::is_filled(site.shape(input)), holds);
 }
 
-void lacks_cpu_kernel(Site& site, std::string_view form) {
-  if (!site.has(all_releases)) return;
-  site.incomplete(fmt::format("has no CPU kernel in ONNX Runtime{}{}, and others may demand more",
-                              form.empty() ? "" : " for ", form));
-}
+void lacks_cpu_kernel(Site& site, std::string_view form) { site.lacks_kernel(true, form); }
 
 }  // namespace dimwise::infer::transformer

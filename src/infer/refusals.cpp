@@ -1,0 +1,79 @@
+#include "infer/refusals.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "infer/kernels.hpp"
+#include "infer/operators.hpp"
+
+namespace dimwise::infer {
+namespace {
+
+using graph::none;
+
+void refuse(Inference& result, graph::NodeId node, std::string message) {
+  result.findings.push_back({{Severity::warning, refusal::not_loaded, node, std::move(message)}});
+}
+
+void check_versions(const graph::Model& model, Releases releases, Inference& result) {
+  const auto check = [&](Releases able, const std::string& what) {
+    if (releases.meets(able)) return;
+    refuse(result, none, fmt::format("{} is newer than {} loads", what, describe(releases)));
+  };
+  check(releases_with_ir_version(model.ir_version), fmt::format("IR version {}", model.ir_version));
+  for (const graph::Opset& opset : model.opsets) {
+    check(releases_with_opset(opset.domain, opset.version),
+          fmt::format("opset {} of {}", opset.version,
+                      opset.domain.empty() ? "ai.onnx" : opset.domain));
+  }
+}
+
+/// It inlines a function, and then looks for the domains of its nodes among the model's imports.
+void check_nested_calls(const graph::Model& model, Inference& result) {
+  std::vector<bool> is_seen(model.operators.size());
+  for (graph::NodeId id = 0; id < model.nodes.size() && model.ir_version != 0; ++id) {
+    const graph::Operator& op = model.operators[model.nodes[id].op];
+    if (op.function == none || op.opset == 0 || is_seen[model.nodes[id].op]) continue;
+    is_seen[model.nodes[id].op] = true;
+    if (std::ranges::count(model.opsets, op.domain, &graph::Opset::domain) != 0) continue;
+    refuse(result, id,
+           fmt::format("is of the domain {}, which ONNX Runtime needs the model itself to import",
+                       op.domain));
+  }
+}
+
+/// onnx's inference reads such an input, and has no access to external data.
+void check_external_sizes(const graph::Model& model, Inference& result) {
+  if (std::ranges::none_of(model.tensors, &graph::Tensor::is_external)) return;
+  for (graph::NodeId id = 0; id < model.nodes.size(); ++id) {
+    const OperatorRecord* const record = record_of(model.operators[model.nodes[id].op]);
+    const auto inputs = model.inputs_of(model.nodes[id]);
+    for (std::size_t i = 0; i < inputs.size() && record != nullptr; ++i) {
+      if (inputs[i] == none || !record->traits.sizes.has(i)) continue;
+      const graph::Value& input = model.values[inputs[i]];
+      if (input.initializer == none || !model.tensors[input.initializer].is_external) continue;
+      refuse(result, id,
+             "takes a size from external data, which ONNX Runtime cannot read while it loads: keep "
+             "small tensors in the model's own file");
+      break;
+    }
+  }
+}
+
+}  // namespace
+
+bool is_refusal(const graph::Problem& problem) {
+  constexpr std::array codes{refusal::no_kernel, refusal::not_loaded, refusal::misread,
+                             std::string_view("external-data-outside"),
+                             std::string_view("function-opset-differs")};
+  return std::ranges::find(codes, problem.code) != codes.end();
+}
+
+void find_refusals_of_file(const graph::Model& model, Releases releases, Inference& result) {
+  check_versions(model, releases, result);
+  if (!model.functions.empty()) check_nested_calls(model, result);
+  check_external_sizes(model, result);
+}
+
+}  // namespace dimwise::infer
