@@ -99,7 +99,7 @@ def registered(schema: Schema, kernels: Sequence[Any]) -> Iterator[Types]:
 
 
 def expanded(schema: Schema, opset: int) -> Iterator[Types]:
-    """The types of the required inputs at which the operator's defining graph has kernels."""
+    """The types of the inputs at which the operator's defining graph has kernels."""
     if not onnx.defs.has(schema.name, opset, schema.domain):
         return
     standard = onnx.defs.get_schema(schema.name, opset, schema.domain)
@@ -108,7 +108,9 @@ def expanded(schema: Schema, opset: int) -> Iterator[Types]:
     if "body" in schema.attributes:  # It becomes a Loop, which takes what its body does.
         yield ()
         return
-    inputs = schema.inputs[: schema.min_input]
+    # Bounds and biases bring more nodes into the graph.
+    has_one_type = len({x.typeStr for x in schema.inputs}) == 1
+    inputs = schema.inputs if has_one_type else schema.inputs[: schema.min_input]
     allowed = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
     variables = list(dict.fromkeys(x.typeStr for x in inputs))
     masks = [mask_of(allowed.get(variable, [variable])) for variable in variables]

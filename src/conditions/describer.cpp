@@ -242,6 +242,13 @@ Describer::Assumptions Describer::assumptions() const {
     }
   }
   assumed.given = study_.options().assumptions;
+  for (const infer::Options::DimRange& dim : study_.options().dims) {
+    if (study_.find_symbol(dim.name) != nullptr) continue;
+    if (dim.range.low > 0)
+      assumed.given.push_back(fmt::format("{} >= {}", dim.name, dim.range.low));
+    if (dim.range.has_high())
+      assumed.given.push_back(fmt::format("{} <= {}", dim.name, dim.range.high));
+  }
   for (const Clause& claim : stored_claims(study_)) {
     const auto lists_it = [&](const auto& texts) {
       return std::ranges::count(texts, claim.text) != 0;

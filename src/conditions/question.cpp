@@ -82,7 +82,10 @@ std::string sizes_text(const Study& study, const Ranges& sizes) {
 Question::Question(std::shared_ptr<const Study> general, const infer::Options& given,
                    const Sizes& sizes)
     : study_(std::move(general)) {
-  for (const auto& dim : given.dims) set_range(ranges_, *study_, dim.name, dim.range);
+  for (const auto& dim : given.dims) {
+    // Any other bounds a size that depends on contents.
+    if (study_->find_symbol(dim.name) != nullptr) set_range(ranges_, *study_, dim.name, dim.range);
+  }
   for (const auto& shape : given.input_shapes) add_input_shape(shape);
   for (const auto& [name, size] : sizes) {
     if (size < 0 || size == Interval::no_high) {

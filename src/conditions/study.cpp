@@ -110,6 +110,7 @@ bool Study::is_given(const infer::InputSymbol& input) const {
 
 std::shared_ptr<const Study> Study::redo(infer::Options options) const {
   options.keep_calls = false;
+  options.is_redone = true;
   return std::make_shared<const Study>(model_, std::move(options));
 }
 

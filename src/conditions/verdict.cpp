@@ -10,6 +10,7 @@
 #include "conditions/listing.hpp"
 #include "conditions/question.hpp"
 #include "conditions/stored_claims.hpp"
+#include "infer/refusals.hpp"
 
 namespace dimwise::analysis {
 namespace {
@@ -95,6 +96,7 @@ class Judge {
       if (!question || !refuse(*question)) report_dead_end(question.has_value());
     } else {
       if (!question || !warn_of_cautions(*question, strict)) warn_of_unmet_cautions();
+      if (study_.inference().may_be_misread) warn_of_misreads();
       warn_of_fixed_axes();
       if (strict) demand_proof();
     }
@@ -218,6 +220,19 @@ class Judge {
     }
   }
 
+  /// The loader knows only what the file says.
+  void warn_of_misreads() {
+    const std::shared_ptr<const Study> of_file =
+        study_.redo({.rules = study_.options().rules, .runtime = study_.options().runtime});
+    const Study& general = *of_file;
+    const std::vector<infer::Finding>& findings = general.inference().findings;
+    const auto first =
+        std::ranges::find(findings, infer::refusal::misread,
+                          [](const infer::Finding& one) { return one.problem.code; });
+    if (first == findings.end()) return;
+    misread_ = {add(diagnostic_of(general, *first)).node, first->problem.message};
+  }
+
   void warn_of_unmet_cautions() {
     if (study_.unmet_cautions().empty()) return;
     const std::uint32_t demand = study_.unmet_cautions().front();
@@ -303,6 +318,7 @@ class Judge {
   }
 
   [[nodiscard]] std::optional<UnknownCause> why_incomplete() const {
+    if (misread_) return misread_;
     const auto first = std::ranges::find_if(verdict_.diagnostics, [](const Diagnostic& one) {
       return one.code == "size-refused" || one.code == "no-size-runs" ||
              one.code == "caution-broken";
@@ -327,6 +343,7 @@ class Judge {
 
   const Study& study_;
   Verdict verdict_;
+  std::optional<UnknownCause> misread_;
   std::size_t reruns_ = 0;
 };
 

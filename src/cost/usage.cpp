@@ -95,8 +95,21 @@ class UsageWalk {
         dtype_bits(known.dtype) != 0) {
       why = "whose size does not fit 64 bits";
     }
+    const std::string advice = advice_on_bounds(known.shape);
     const std::string_view verb = stated.producer == none ? "the model takes" : "yields";
-    return {name(stated.producer), fmt::format("{} {}, {}", verb, stated.name, why)};
+    return {name(stated.producer), fmt::format("{} {}, {}{}", verb, stated.name, why, advice)};
+  }
+
+  [[nodiscard]] std::string advice_on_bounds(const infer::Shape& shape) const {
+    for (const Expr size : shape) {
+      for (const sym::SymbolId id :
+           size.known() ? sym::symbols_in(size) : std::vector<sym::SymbolId>{}) {
+        const sym::Symbol& symbol = study_.symbol(id);
+        if (symbol.origin != sym::Origin::data || symbol.high.known()) continue;
+        return fmt::format(": give {} a range with {}", symbol.name, study_.options().names.dims);
+      }
+    }
+    return "";
   }
 
   /// A value of the same size. The pieces of a tensor may differ, but add up to it.

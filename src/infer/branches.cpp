@@ -1,6 +1,7 @@
 #include "infer/branches.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "infer/formulas.hpp"
@@ -36,22 +37,31 @@ void adopt(Site& site, Cond guard, const Demand& demand) {
   throw RuleEnded{};
 }
 
-// What every branch demands is a condition, even if contents choose the branch.
+// What follows from the demands of every branch is a condition, even if contents choose the branch.
 void adopt_common_demands(Site& site, std::span<Outcome> outcomes) {
   if (outcomes.size() < 2 || !std::ranges::all_of(outcomes, &Outcome::can_succeed)) return;
-  std::vector<std::unordered_set<std::uint32_t>> conditions;
+  const auto is_condition = [](const Demand& one) { return one.kind == Demand::Kind::condition; };
+  std::vector<const Demand*> common;
   for (const Outcome& outcome : outcomes) {
-    auto& handles = conditions.emplace_back();
-    for (const Demand& demand : outcome.demands) {
-      if (demand.kind == Demand::Kind::condition) handles.insert(demand.holds.handle());
+    for (const Demand& demand : outcome.demands | std::views::filter(is_condition)) {
+      common.push_back(&demand);
     }
   }
-  for (const Demand& demand : outcomes.front().demands) {
-    const auto has_it = [&](const auto& handles) {
-      return handles.contains(demand.holds.handle());
-    };
-    if (std::ranges::all_of(conditions, has_it)) adopt(site, true, demand);
+  for (const Outcome& outcome : outcomes) {
+    if (common.empty()) return;
+    const sym::FactScope scope;
+    std::unordered_set<std::uint32_t> own;
+    // Under a guard over sizes, each demand becomes an exact condition anyway.
+    const bool is_by_contents = !without_data(outcome.guard).is(outcome.guard);
+    for (const Demand& demand : outcome.demands | std::views::filter(is_condition)) {
+      own.insert(demand.holds.handle());
+      if (is_by_contents) sym::learn(demand.holds);
+    }
+    std::erase_if(common, [&](const Demand* one) {
+      return !own.contains(one->holds.handle()) && !(is_by_contents && sym::proves(one->holds));
+    });
   }
+  for (const Demand* demand : common) adopt(site, true, *demand);
 }
 
 }  // namespace

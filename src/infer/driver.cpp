@@ -52,6 +52,13 @@ const Options::CustomRule* custom_rule_for(const Options& options, const graph::
   return found == options.rules.end() ? nullptr : &*found;
 }
 
+bool lies_in_a_loop(const graph::Model& model, graph::GraphId id) {
+  for (; id != graph::none && model.graphs[id].owner != graph::none; id = model.graphs[id].parent) {
+    if (!model.graphs[id].inputs.empty()) return true;
+  }
+  return false;
+}
+
 std::uint32_t first_gap(std::span<Value* const> inputs) {
   for (const Value* input : inputs) {
     if (input != nullptr && input->gap != graph::none) return input->gap;
@@ -90,6 +97,7 @@ void Driver::bind_operators() {
       binding.schema = trusted[i] ? find_schema(op) : nullptr;
       binding.is_reported = !trusted[i];
       binding.kernels = kernels_of(op);
+      if (!options_.for_rewriting) binding.limits = limits_of(op);
       if (built_in != nullptr) {
         binding.rule = built_in->rule;
         binding.traits = built_in->traits;
@@ -116,6 +124,7 @@ void Driver::run_main_graph() {
       return stop_at(nodes.subspan(i));
     }
   }
+  std::ranges::move(unentered_findings_, std::back_inserter(result_.findings));
 }
 
 void Driver::stop_at(std::span<const graph::NodeId> rest) {
@@ -224,7 +233,7 @@ void Driver::check_kernel(graph::NodeId id, const Inputs& inputs, std::span<cons
 }
 
 void Driver::report_missing_kernel(graph::NodeId id, std::string_view what, Releases releases) {
-  if (std::exchange(remarks_->lacks_kernel, true)) return;
+  if (std::exchange(remarks_->is_refused, true)) return;
   const bool is_in_all = this->releases().without(releases).bits == 0;
   const std::string why = fmt::format("has no CPU kernel{}{} in {}", what.empty() ? "" : " for ",
                                       what, describe(is_in_all ? all_releases : releases));
@@ -250,6 +259,7 @@ void Driver::run_rule(graph::NodeId id, const Inputs& inputs, std::span<Value> o
     }
     const auto* const split = std::ranges::find_if(inputs, has_alternatives);
     if (remarks_->failed) throw RuleEnded{};
+    check_limits(site, binding.limits);
     if (!binding.rule) {
       run_without_rule(site);
     } else if (split != inputs.end()) {
@@ -359,7 +369,11 @@ void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueI
     remarks_->gap = ledger_.add_gap(
         place_of(id), fmt::format("yields a tensor past the limit of {} axes", max_rank));
   }
-  for (Expr& size : value.shape) size = untangled(size, id);
+  // In a body, a size may differ from pass to pass, and a symbol must not outlive it.
+  const bool names_lengths = !options_.for_rewriting && open_attempts_ == 0;
+  for (Expr& size : value.shape) {
+    size = names_lengths ? ledger_.name_length(size, place_of(id)) : untangled(size, id);
+  }
   if (std::ranges::any_of(value.shape, mentions_data)) ledger_.mark_open(place_of(id));
   // A later node may still settle the rank.
   if (has_alternatives(&value)) return;
@@ -382,6 +396,19 @@ void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueI
   ledger_.mark_incomplete(result_.gaps[value.gap].place, result_.gaps[value.gap].reason);
 }
 
+void Driver::check_fed_type(graph::GraphId id, graph::ValueId formal, const Value& fed) {
+  const graph::Value& input = model_.values[formal];
+  const graph::DeclaredType* type = &model_.types[input.declared];
+  while (type->inner != graph::none && type->kind != TypeKind::map)
+    type = &model_.types[type->inner];
+  if (type->dtype == DType::unknown || fed.dtype == DType::unknown || type->dtype == fed.dtype)
+    return;
+  if (model_.graphs[id].owner == graph::none) return;
+  ledger_.report(Severity::error, "type-mismatch", place_of(model_.graphs[id].owner),
+                 fmt::format("gives {} to '{}', which its body declares as {}",
+                             dtype_name(fed.dtype), input.name, dtype_name(type->dtype)));
+}
+
 std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> inputs) {
   const graph::Graph& body = model_.graphs[id];
   for (std::size_t i = 0; i < std::min(inputs.size(), body.inputs.size()); ++i) {
@@ -391,6 +418,7 @@ std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> in
     const graph::TypeId declared = model_.values[body.inputs[i]].declared;
     const bool takes_optional =
         declared != graph::none && model_.types[declared].kind == TypeKind::optional;
+    if (declared != graph::none) check_fed_type(id, body.inputs[i], input);
     if (takes_optional && (input.kind == TypeKind::tensor || input.kind == TypeKind::sequence)) {
       input = container_of(TypeKind::optional, 1, inputs[i]);
     }
@@ -437,14 +465,38 @@ Outcome Driver::attempt_body(graph::GraphId id, Cond guard,
   const Scoped within(visit_, add_visit(id, model_.graphs[id].owner));
   Outcome outcome = attempt(guard, work);
   outcome.visit = visit_;
-  if (!outcome.can_succeed()) forget_body(id);
+  if (!outcome.can_succeed()) {
+    vet_unentered(id, work);
+    forget_body(id);
+  }
   const Fate fate = outcome.is_impossible ? Fate::never_entered
                     : outcome.mismatch    ? Fate::always_fails
                                           : Fate::may_run;
   current_visit().fate = fate;
   current_visit().guard = guard;
-  result_.fates[id] = std::max(result_.fates[id], fate);
+  if (!is_vetting_) result_.fates[id] = std::max(result_.fates[id], fate);
   return outcome;
+}
+
+// A body must be valid even if it never runs, and ONNX Runtime infers its shapes without its guard.
+void Driver::vet_unentered(graph::GraphId id, const std::function<std::vector<Value>()>& work) {
+  if (options_.for_rewriting || is_vetted_[id]) return;
+  is_vetted_[id] = true;
+  const Scoped vetting(is_vetting_, true);
+  const Ledger::Mark start = ledger_.mark();
+  std::optional<Finding> mismatch = attempt(true, work).mismatch;
+  for (const Finding& one : std::span(result_.findings).subspan(start.findings)) {
+    if (one.problem.severity == Severity::error || is_refusal(one.problem)) {
+      unentered_findings_.push_back(one);
+    }
+  }
+  ledger_.discard(start);
+  // Within a loop, the failure may rest on what only this pass knows.
+  if (!mismatch || releases().bits == 0 || lies_in_a_loop(model_, model_.graphs[id].parent)) return;
+  mismatch->problem.severity = Severity::warning;
+  mismatch->problem.code = refusal::misread;
+  mismatch->problem.message += "; it need not run, but ONNX Runtime may refuse it on loading";
+  unentered_findings_.push_back(std::move(*mismatch));
 }
 
 }  // namespace dimwise::infer

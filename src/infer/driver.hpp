@@ -16,6 +16,7 @@
 #include "infer/kernels.hpp"
 #include "infer/ledger.hpp"
 #include "infer/operators.hpp"
+#include "infer/rules/attribute_limits.hpp"
 #include "infer/runtime.hpp"
 #include "infer/schema.hpp"
 
@@ -42,7 +43,7 @@ class Scoped {
 struct Remarks {
   std::uint32_t gap = graph::none;
   bool failed = false;
-  bool lacks_kernel = false;
+  bool is_refused = false;
   /// It read elements that are unknown through a gap, not because they are contents.
   bool is_blind = false;
   std::uint32_t data_sizes = 0;
@@ -121,12 +122,15 @@ class Driver {
     std::function<void(Site&)> rule;
     Traits traits = no_traits;
     std::span<const Kernel> kernels;
+    std::vector<const AttributeLimit*> limits;
     bool is_reported = false;
   };
   using Inputs = SmallVector<Value*, 8>;
 
   void bind_operators();
   void run_graph(graph::GraphId id);
+  void vet_unentered(graph::GraphId id, const std::function<std::vector<Value>()>& work);
+  void check_fed_type(graph::GraphId id, graph::ValueId formal, const Value& fed);
   void stop_at(std::span<const graph::NodeId> rest);
   void run_node(graph::NodeId id, std::vector<Value>& outputs, std::vector<Value>& copies);
   Value* current(Value& value, std::vector<Value>& copies) const;
@@ -155,6 +159,11 @@ class Driver {
   /// By the handle of a tangled size.
   std::unordered_map<std::uint32_t, Expr> untangled_;
   std::vector<std::uint32_t> untangled_order_;
+  /// By GraphId.
+  std::vector<bool> is_vetted_ = std::vector<bool>(model_.graphs.size());
+  /// What is wrong in bodies that no run gets through. These outlive any guess at a loop.
+  std::vector<Finding> unentered_findings_;
+  bool is_vetting_ = false;
   Remarks* remarks_ = nullptr;
   int open_attempts_ = 0;
   int depth_ = 0;

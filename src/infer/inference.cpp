@@ -100,7 +100,16 @@ void run(const graph::Model& model, const Options& options, Inference& result) {
   explain_open_ranks(model, driver.ledger(), result);
   for (std::size_t i = 0; i < inputs.size(); ++i)
     result.values[input_ids[i]] = std::move(inputs[i]);
-  if (!options.for_rewriting) check_declarations(model, result);
+  if (options.for_rewriting) return;
+  check_declarations(model, result);
+  const auto is_error = [](const Finding& one) { return one.problem.severity == Severity::error; };
+  if (result.releases.bits != 0 && std::ranges::none_of(result.findings, is_error)) {
+    find_misreads(model, result);
+  }
+  if (options.dims.empty() && options.input_shapes.empty() && options.values.empty()) return;
+  result.may_be_misread = std::erase_if(result.findings, [](const Finding& one) {
+                            return one.problem.code == refusal::misread;
+                          }) != 0;
 }
 
 }  // namespace
@@ -119,6 +128,7 @@ Inference infer(const graph::Model& model, const Options& options) {
   fill_constants(model, result);
   bind_inputs(model, options, result);
   run(model, options, result);
+  if (!options.is_redone) check_content_bounds(result);
   settle_demands(result);
   blame_findings(result);
   drop_excess_findings(result.findings);

@@ -11,6 +11,7 @@
 #include "dimwise/model/option_names.hpp"
 #include "dimwise/model/runtime.hpp"
 #include "graph/model.hpp"
+#include "infer/content_bounds.hpp"
 #include "infer/runtime.hpp"
 #include "infer/value.hpp"
 #include "symbolic/context.hpp"
@@ -39,7 +40,8 @@ struct Options {
     std::function<void(Site&)> rule;
   };
 
-  /// A range replaces the assumed minimum. A single size makes the axis a constant.
+  /// A range replaces the assumed minimum. A single size makes the axis a constant. These and the
+  /// assumptions may also bound a size that depends on contents, though not for a rewrite.
   std::vector<DimRange> dims;
   std::vector<InputShape> input_shapes;
   std::vector<std::string> assumptions;
@@ -49,6 +51,8 @@ struct Options {
   bool freeze_initializers = false;
   /// Also assume what an earlier rewrite stored in the model.
   bool use_stored_assumptions = true;
+  /// An earlier inference took these options. A size that they bound may not arise in this one.
+  bool is_redone = false;
   /// Keep the values of every function call in `Inference::calls`.
   bool keep_calls = false;
 
@@ -159,6 +163,8 @@ struct Inference {
   std::vector<std::string> untied;
   /// From `Options::assumptions`, and those that the model stores.
   std::vector<Cond> assumptions;
+  /// What the options say of sizes that depend on contents.
+  std::vector<ContentBound> content_bounds;
   /// Null unless the model stores any (stored.hpp).
   std::shared_ptr<const Stored> stored;
 
@@ -188,6 +194,8 @@ struct Inference {
   std::optional<Gap> incomplete;
   /// A caution is open, or was too wide to keep. Other sizes might show it more clearly.
   bool has_met_caution = false;
+  /// The loader would go wrong if it knew the given sizes. A study without them tells if it does.
+  bool may_be_misread = false;
 
   [[nodiscard]] bool complete() const { return !incomplete; }
   /// The first reason stays.

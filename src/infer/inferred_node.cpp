@@ -67,4 +67,23 @@ std::string_view InferredNode::text(std::string_view name) const {
   return found != nullptr ? found->text : "";
 }
 
+void for_each_node(const graph::Model& model, const Inference& inference,
+                   const std::function<void(const InferredNode&)>& visit) {
+  Traversal traversal(model, &inference);
+  const std::function<void(const Scope&)> walk = [&](const Scope& scope) {
+    for (const graph::NodeId node : model.graphs[scope.graph].nodes) {
+      visit({traversal, scope, node});
+      if (model.graphs.size() == 1) continue;
+      for (const Scope& body : traversal.bodies(scope, node)) {
+        if (model.graphs[body.graph].owner == node) traversal.enter(body, [&] { walk(body); });
+      }
+      if (model.operators[model.nodes[node].op].function == graph::none) continue;
+      traversal.call(scope, node, [&](const Scope& body) {
+        if (body.has_values) walk(body);
+      });
+    }
+  };
+  walk(traversal.main_scope());
+}
+
 }  // namespace dimwise::infer

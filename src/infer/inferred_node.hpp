@@ -59,6 +59,10 @@ struct InferredNode {
   [[nodiscard]] std::string_view text(std::string_view name) const;
 };
 
+/// Each node as ONNX Runtime sees it, which puts each function's body where it is called.
+void for_each_node(const graph::Model& model, const Inference& inference,
+                   const std::function<void(const InferredNode&)>& visit);
+
 inline bool has_size(const auto& sizes, int wanted) {
   return std::ranges::any_of(sizes, [&](Expr size) { return size.is(wanted); });
 }

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "dimwise/core/error.hpp"
 #include "graph/tensor.hpp"
+#include "infer/formulas.hpp"
 #include "infer/inputs_cache.hpp"
 #include "infer/inputs_declared.hpp"
 #include "infer/inputs_names.hpp"
@@ -64,7 +67,7 @@ class Binder {
     stored_.adopt_names(names_);
 
     ranges_.resize(symbols_.size());
-    for (const auto& dim : options_.dims) narrow(symbols_named(dim.name), dim.range);
+    for (const auto& dim : options_.dims) apply_range(dim);
     for (const auto& given : options_.input_shapes)
       apply_shape(input_named(given.input), given.dims);
     for (const auto& given : options_.values) fit_shape_to_value(given);
@@ -165,6 +168,14 @@ class Binder {
                                                 type_text(input.type.kind, DType::unknown)));
     }
     throw Error("unknown-input", no_such("input", name, names));
+  }
+
+  void apply_range(const Options::DimRange& dim) {
+    if (options_.for_rewriting || !table_.named(dim.name).empty()) {
+      return narrow(symbols_named(dim.name), dim.range);
+    }
+    result_.content_bounds.push_back({dim.name, dim.range.has_low() ? dim.range.low : 0,
+                                      dim.range.has_high() ? dim.range.high : Expr::unknown()});
   }
 
   void narrow(std::span<const std::uint32_t> symbols, Interval range) {
@@ -353,9 +364,15 @@ class Binder {
       named_in_assumptions_.push_back(index);
       return std::optional(symbol_at(index));
     };
+    const auto input_size = [&](std::string_view name) {
+      const auto found = table_.named(name);
+      return found.empty() ? std::nullopt : std::optional(size_of(symbols_[found[0]], result_));
+    };
     stored_.parse_claims(lookup);
     for (const std::string& text : options_.assumptions) {
-      assumed_.push_back(sym::parse_cond(text, lookup));
+      auto bound = options_.for_rewriting ? std::nullopt : parse_content_bound(text, input_size);
+      assumed_.push_back(bound ? Cond(true) : sym::parse_cond(text, lookup));
+      if (bound) result_.content_bounds.push_back(std::move(*bound));
       if (assumed_.back().known()) continue;
       throw Error("invalid-option",
                   fmt::format("the assumption '{}' overflows or divides by zero", text));
@@ -441,6 +458,28 @@ class Binder {
 
 void bind_inputs(const graph::Model& model, const Options& options, Inference& result) {
   Binder(model, options, result).run();
+}
+
+void check_content_bounds(const Inference& result) {
+  const auto unused = std::ranges::find(result.content_bounds, false, &ContentBound::is_used);
+  if (unused == result.content_bounds.end()) return;
+  std::vector<std::string_view> names;
+  for (const InputSymbol& input : result.input_symbols) {
+    names.emplace_back(result.algebra->symbols()[input.id].name);
+  }
+  std::set<sym::SymbolId> of_contents;
+  for (const Value& value : result.values) {
+    for (const Expr size : value.shape | std::views::filter(mentions_data)) {
+      for (const sym::SymbolId id : sym::symbols_in(size)) {
+        if (!result.algebra->symbols()[id].high.known()) of_contents.insert(id);
+      }
+    }
+  }
+  for (const sym::SymbolId id : of_contents) {
+    const sym::Symbol& symbol = result.algebra->symbols()[id];
+    if (symbol.origin == sym::Origin::data) names.emplace_back(symbol.name);
+  }
+  throw Error("unknown-symbol", no_such("input size", unused->name, names));
 }
 
 }  // namespace dimwise::infer

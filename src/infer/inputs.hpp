@@ -11,6 +11,9 @@ namespace dimwise::infer {
 /// initializer already filled in as a constant. Throws an Error for options that do not fit.
 void bind_inputs(const graph::Model& model, const Options& options, Inference& result);
 
+/// Throws an Error if the options bound a size that is neither an input's nor arose since.
+void check_content_bounds(const Inference& result);
+
 /// Reports declared types and shapes that contradict the derived ones. The facts include all
 /// conditions, and `result.values` is final.
 void check_declarations(const graph::Model& model, Inference& result);

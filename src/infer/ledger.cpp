@@ -4,6 +4,7 @@
 #include <cctype>
 #include <set>
 
+#include "infer/formulas.hpp"
 #include "symbolic/text.hpp"
 #include "symbolic/work.hpp"
 
@@ -129,8 +130,10 @@ std::string Ledger::unused_name(std::string_view hint) {
 
 Expr Ledger::add_symbol(std::string_view hint, sym::Origin origin, Expr low, Expr high,
                         Place place) {
-  const Expr symbol = result_.algebra->add_bounded_symbol(unused_name(hint), origin, sym::tidy(low),
-                                                          sym::tidy(high));
+  std::string name = unused_name(hint);
+  apply_content_bounds(result_.content_bounds, name, low, high);
+  const Expr symbol =
+      result_.algebra->add_bounded_symbol(std::move(name), origin, sym::tidy(low), sym::tidy(high));
   result_.symbol_places.resize(result_.algebra->symbols().size());
   result_.symbol_places.back() = place;
   return symbol;
@@ -157,7 +160,36 @@ void Ledger::name_contents(Value& value, std::string_view name, Place place) {
     if (value.elements[i].known()) continue;
     const std::string hint = stem + (value.elements.size() == 1 ? "value" : std::to_string(i));
     value.elements[i] = low.is(high) ? low : add_symbol(hint, sym::Origin::data, low, high, place);
+    if (!high.known() && place.node != graph::none)
+      loose_.insert(sym::node_of(value.elements[i]).only_symbol);
   }
+}
+
+Expr Ledger::name_length(Expr size, Place place) {
+  if (loose_.empty() || !mentions_data(size)) return size;
+  const auto loose_in = [this](Expr expr) {
+    std::vector<sym::SymbolId> ids = sym::symbols_in(expr);
+    std::erase_if(ids, [this](sym::SymbolId id) { return !loose_.contains(id); });
+    return ids;
+  };
+  const auto symbol_of = [this](sym::SymbolId id) { return result_.algebra->symbols()[id].expr; };
+  const auto length_for = [&](Expr part) {
+    const auto [entry, is_new] = lengths_.try_emplace(part.handle());
+    const sym::Interval range = sym::bounds(part);
+    if (is_new) {
+      entry->second = add_symbol("length", sym::Origin::data,
+                                 range.has_low() ? range.low : Expr::unknown(), {}, place);
+    }
+    return entry->second;
+  };
+  // Sizes that come from one element stay related.
+  for (const sym::SymbolId id : loose_in(size)) {
+    const Expr element = symbol_of(id);
+    if (lengths_.contains(element.handle()) || size.is(element) || size.is(sym::max(element, 0))) {
+      if (!sym::bounds(element).has_high()) size = with_symbol(size, element, length_for(element));
+    }
+  }
+  return loose_in(size).empty() || sym::bounds(size).has_high() ? size : length_for(size);
 }
 
 Ledger::Mark Ledger::mark() const {

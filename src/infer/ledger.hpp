@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,6 +60,9 @@ class Ledger {
 
   /// A new symbol with a name of its own, made from `hint`.
   Expr add_symbol(std::string_view hint, sym::Origin origin, Expr low, Expr high, Place place);
+  /// A size that the model computes from contents, with no bound, becomes one symbol that a user
+  /// can bound: its name is the same whatever the input sizes are. Any other size stays as it is.
+  Expr name_length(Expr size, Place place);
   /// Gives each unknown element of a small integer tensor a symbol, so that all its readers agree.
   void name_contents(Value& value, std::string_view name, Place place);
 
@@ -82,6 +87,10 @@ class Ledger {
 
   Inference& result_;
   std::vector<Departure> departures_;
+  /// The symbols for computed elements that have no upper bound.
+  std::set<sym::SymbolId> loose_;
+  /// By the handle of the size that each stands for.
+  std::map<std::uint32_t, Expr> lengths_;
   graph::NameSet<std::string> names_;
   graph::NameMap<std::string, int> name_counts_;
   std::size_t names_seen_ = 0;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "infer/kernels.hpp"
-#include "infer/operators.hpp"
+#include "infer/misreads.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using graph::none;
 
 void refuse(Inference& result, graph::NodeId node, std::string message) {
-  result.findings.push_back({{Severity::warning, refusal::not_loaded, node, std::move(message)}});
+  result.findings.push_back({{Severity::warning, refusal::refused, node, std::move(message)}});
 }
 
 void check_versions(const graph::Model& model, Releases releases, Inference& result) {
@@ -61,12 +61,23 @@ void check_external_sizes(const graph::Model& model, Inference& result) {
   }
 }
 
+/// onnx infers a loop's body once, and knows nothing of one pass.
+bool is_in_a_pass(const Inference& result, const Visit* visit) {
+  while (visit != nullptr && !visit->is_pass && visit->parent != none) {
+    visit = &result.visits[visit->parent];
+  }
+  return visit != nullptr && visit->is_pass;
+}
+
 }  // namespace
 
 bool is_refusal(const graph::Problem& problem) {
-  constexpr std::array codes{refusal::no_kernel, refusal::not_loaded, refusal::misread,
+  constexpr std::array codes{refusal::no_kernel,
+                             refusal::refused,
+                             refusal::misread,
                              std::string_view("external-data-outside"),
-                             std::string_view("function-opset-differs")};
+                             std::string_view("function-opset-differs"),
+                             std::string_view("repeated-weight")};
   return std::ranges::find(codes, problem.code) != codes.end();
 }
 
@@ -74,6 +85,18 @@ void find_refusals_of_file(const graph::Model& model, Releases releases, Inferen
   check_versions(model, releases, result);
   if (!model.functions.empty()) check_nested_calls(model, result);
   check_external_sizes(model, result);
+}
+
+void find_misreads(const graph::Model& model, Inference& result) {
+  const Misreads misreads(model, result, Misreads::Shown::as_it_is);
+  for_each_node(model, result, [&](const InferredNode& node) {
+    if (misreads.of(node).empty() || is_in_a_pass(result, node.scope.visit)) return;
+    result.findings.push_back(
+        {{Severity::warning, refusal::misread, node.id,
+          "runs otherwise than onnx infers, and ONNX Runtime builds on that inference when it "
+          "loads the model: `dimwise annotate` repairs it"},
+         node.scope.place_of(node.id).call});
+  });
 }
 
 }  // namespace dimwise::infer

@@ -10,13 +10,17 @@ namespace dimwise::infer {
 
 namespace refusal {
 inline constexpr std::string_view no_kernel = "no-kernel";
-inline constexpr std::string_view not_loaded = "not-loaded";
-inline constexpr std::string_view misread = "runtime-misreads";
+inline constexpr std::string_view refused = "runtime-refuses";
+/// It rests on sizes, and holds only if the file itself shows them.
+inline constexpr std::string_view misread = "loader-misreads";
 }  // namespace refusal
 
 bool is_refusal(const graph::Problem& problem);
 
 /// Those that the file shows without any inference.
 void find_refusals_of_file(const graph::Model& model, Releases releases, Inference& result);
+
+/// Those that come of onnx's inference, once the values are final. Needs an active context.
+void find_misreads(const graph::Model& model, Inference& result);
 
 }  // namespace dimwise::infer

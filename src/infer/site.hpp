@@ -146,8 +146,14 @@ class Site {
   void incomplete(std::string_view reason);
   /// Warns, unless `when` is refuted, that ONNX Runtime departs from the specification here.
   void differs_from_specification(Cond when, std::string_view how);
-  /// Goes on, but if so, these releases have no kernel for `what`, as in "this form of gate".
-  void lacks_kernel(Cond is_so, std::string_view what, Releases releases = all_releases);
+  /// Goes on, but if so, ONNX Runtime has no CPU kernel for `what`, as in "this form of gate".
+  void lacks_kernel(bool is_so, std::string_view what = {});
+  /// Goes on, but if so, ONNX Runtime does not take the node as it stands.
+  template <class... Args>
+  void refuse(bool is_so, fmt::string_view why, const Args&... args) {
+    if (is_so && has(all_releases))
+      report_refusal(fmt::vformat(why, fmt::make_format_args(args...)));
+  }
   /// `code` must be a literal.
   void warn(std::string_view code, std::string message);
 
@@ -173,6 +179,7 @@ class Site {
  private:
   void demand(Cond holds, Strictness strictness, fmt::string_view why, fmt::format_args args,
               Releases in = {});
+  void report_refusal(std::string why);
   [[noreturn]] void reject(std::string why, std::string_view code = "shape-mismatch");
   [[noreturn]] const Value& missing_input(int i);
   [[noreturn]] const Shape& missing_rank(int i);

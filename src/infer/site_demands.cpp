@@ -3,6 +3,7 @@
 
 #include "infer/containers.hpp"
 #include "infer/driver.hpp"
+#include "infer/refusals.hpp"
 #include "infer/site.hpp"
 #include "symbolic/text.hpp"
 #include "symbolic/work.hpp"
@@ -159,10 +160,15 @@ void Site::differs_from_specification(Cond when, std::string_view how) {
   if (driver_.is_guarded()) incomplete("departs from the specification inside a body");
 }
 
-void Site::lacks_kernel(Cond is_so, std::string_view what, Releases releases) {
-  if (is_so.is_false() || !has(releases)) return;
-  if (!is_so.is_true()) return caution_in(releases, !is_so, "has no CPU kernel for {}", what);
-  driver_.report_missing_kernel(id_, what, releases);
+void Site::lacks_kernel(bool is_so, std::string_view what) {
+  if (is_so && has(all_releases)) driver_.report_missing_kernel(id_, what, all_releases);
+}
+
+void Site::report_refusal(std::string why) {
+  why += " in ONNX Runtime";
+  driver_.ledger().mark_incomplete(driver_.place_of(id_), why);
+  if (std::exchange(driver_.remarks().is_refused, true) || driver_.releases().bits == 0) return;
+  warn(refusal::refused, std::move(why));
 }
 
 void Site::warn(std::string_view code, std::string message) {

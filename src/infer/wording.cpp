@@ -72,4 +72,15 @@ std::string type_text(TypeKind kind, DType dtype) {
   }
 }
 
+bool is_listed(std::string_view word, std::string_view list) {
+  if (word.empty()) return false;
+  for (auto at = list.find(word); at != std::string_view::npos; at = list.find(word, at + 1)) {
+    const std::size_t end = at + word.size();
+    if ((at == 0 || list[at - 1] == ' ') && (end == list.size() || list[end] == ' ')) {
+      return word.find(' ') == std::string_view::npos;
+    }
+  }
+  return false;
+}
+
 }  // namespace dimwise::infer

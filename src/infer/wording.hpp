@@ -18,4 +18,7 @@ std::string did_you_mean(std::string_view name, std::span<const std::string_view
 /// "float32", or "sequence of float32".
 std::string type_text(TypeKind kind, DType dtype);
 
+/// Whether the word is one of a list's, which blanks separate.
+bool is_listed(std::string_view word, std::string_view list);
+
 }  // namespace dimwise::infer

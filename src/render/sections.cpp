@@ -165,8 +165,10 @@ Remarks::Remarks(const Analysis& analysis, const Report& report, Rows causes)
       assumes{"assumes", assumption_rows(report.describer.assumptions())} {
   if (!analysis.ok()) return;
   if (const auto cause = analysis.incomplete()) {
+    const std::string why = sentence(cause->node, cause->reason);
+    const bool is_caution = std::ranges::count(cautions.rows, why, &Row::right) != 0;
     needs.rows.push_back({needs.rows.empty() ? "nothing that is known" : "and perhaps more",
-                          "not complete: " + sentence(cause->node, cause->reason)});
+                          "not complete: " + (is_caution ? "see the caution" : why)});
   } else if (needs.rows.empty() && has_open_size(report)) {
     needs.rows.push_back({"nothing: every size runs"});
   }

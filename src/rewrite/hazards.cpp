@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "infer/misreads.hpp"
 #include "rewrite/editor/emitter.hpp"
 #include "rewrite/hazards_of_optimizer.hpp"
 
@@ -14,63 +15,6 @@ using analysis::Study;
 using graph::Model;
 using infer::InferredNode;
 using sym::Expr;
-
-/// By ValueId: read by more than an Equal, which is all that a rank usually meets.
-std::vector<bool> more_than_compared(const Model& model) {
-  std::vector<bool> is_used(model.values.size());
-  for (const GraphId graph : graphs_in_use(model)) {
-    for (const NodeId node : model.graphs[graph].nodes) {
-      for (const ValueId input : inputs_of(model, node)) {
-        if (input != none && standard_op(model, node) != "Equal") is_used[input] = true;
-      }
-    }
-  }
-  return is_used;
-}
-
-/// Whether onnx follows the elements from a Shape to this value. It holds them as integers.
-bool is_propagated(const Model& model, ValueId value, int steps_left = 6) {
-  const NodeId producer = value == none ? none : model.values[value].producer;
-  if (value == none || steps_left == 0) return false;
-  // ONNX Runtime inlines a function, so whatever a call passes may come from a Shape.
-  if (producer == none) return model.graphs[model.values[value].graph].function != none;
-  const std::string_view op = standard_op(model, producer);
-  const auto inputs = inputs_of(model, producer);
-  const auto goes_on = [&](ValueId input) { return is_propagated(model, input, steps_left - 1); };
-  if (has_trait(model, producer, infer::reads_only_shape)) return true;
-  if (has_trait(model, producer, infer::casts_elements | infer::moves_elements))
-    return goes_on(inputs[0]);
-  return (has_trait(model, producer, infer::joins_inputs) || op == "Add" || op == "Sub" ||
-          op == "Mul" || op == "Div") &&
-         std::ranges::any_of(inputs.first(std::min<std::size_t>(inputs.size(), 4)), goes_on);
-}
-
-/// The inputs whose elements onnx gets wrong, or cannot use, when it follows them from a shape.
-infer::InputList misread_elements(const InferredNode& it,
-                                  const std::vector<bool>& is_more_than_compared) {
-  const auto followed = [&](bool is_misread, std::size_t i) {
-    return infer::only_if(
-        is_misread && it.constants(i) && is_propagated(it.model(), it.input_id(i)), i);
-  };
-  const std::string_view op = it.op().name;
-  if (op == "Resize" || op == "Upsample")
-    return followed(true, it.node().inputs.count == 2 ? 1 : 2);
-  // ONNX Runtime multiplies the elements, and does not count them.
-  if (op == "Size") {
-    const ValueId size = first_output(it.model(), it.id);
-    return followed(size != none && is_more_than_compared[size], 0);
-  }
-  // It puts ones among the elements of a list.
-  if (op == "Unsqueeze") return followed(!it.input(0).shape.empty(), 0);
-  // No Cast changes them, so a size that became a truth is still that size.
-  return followed(it.input(0).dtype == DType::boolean && has_trait(it.op(), infer::casts_elements),
-                  0);
-}
-
-/// Folding may then copy an axis that onnx does not know of.
-bool changes_rank(const InferredNode& node) {
-  return node.input(0).has_rank && node.output().shape.rank() > node.input(0).shape.rank();
-}
 
 bool has_clashing_branches(const Study& study, NodeId node) {
   const Model& model = study.model();
@@ -94,18 +38,12 @@ bool has_clashing_branches(const Study& study, NodeId node) {
 
 std::vector<Hazard> find_hazards(const Study& study, const Model& original, bool is_folded) {
   const Model& model = study.model();
-  const std::vector<NodeId>& departures = study.inference().departures;
-  const std::set<NodeId> departs(departures.begin(), departures.end());
   std::vector<Hazard> hazards = hazards_of_optimizer(study, original, is_folded);
-  const std::vector<bool> is_used = more_than_compared(model);
+  using Shown = infer::Misreads::Shown;
+  const infer::Misreads misreads(model, study.inference(),
+                                 is_folded ? Shown::folded : Shown::sizes);
   for_each_node(model, study.inference(), [&](const InferredNode& node) {
-    if (node.op().function != none || !node.has_input(0)) return;
-    const infer::OperatorRecord* const record = infer::record_of(node.op());
-    infer::InputList inputs;
-    if (record != nullptr && record->loader_fault != nullptr) inputs = record->loader_fault(node);
-    if (inputs.empty() && departs.contains(node.id))
-      inputs = infer::only_if(node.shows_its_sizes() || (is_folded && changes_rank(node)), 0);
-    if (inputs.empty()) inputs = misread_elements(node, is_used);
+    infer::InputList inputs = misreads.of(node);
     if (inputs.empty()) return;
     hazards.push_back(
         {node.id, std::move(inputs), "runs otherwise than onnx would infer at these sizes"});

@@ -109,25 +109,6 @@ std::vector<std::uint32_t> reader_counts(const graph::Model& model, bool merges_
   return readers;
 }
 
-void for_each_node(const graph::Model& model, const infer::Inference& inference,
-                   const std::function<void(const infer::InferredNode&)>& visit) {
-  infer::Traversal traversal(model, &inference);
-  const std::function<void(const infer::Scope&)> walk = [&](const infer::Scope& scope) {
-    for (const NodeId node : model.graphs[scope.graph].nodes) {
-      visit({traversal, scope, node});
-      if (model.graphs.size() == 1) continue;
-      for (const infer::Scope& body : traversal.bodies(scope, node)) {
-        if (model.graphs[body.graph].owner == node) traversal.enter(body, [&] { walk(body); });
-      }
-      if (model.operators[model.nodes[node].op].function == none) continue;
-      traversal.call(scope, node, [&](const infer::Scope& body) {
-        if (body.has_values) walk(body);
-      });
-    }
-  };
-  walk(traversal.main_scope());
-}
-
 std::vector<bool> fully_followed(const graph::Model& model, const infer::Inference& inference,
                                  bool trusts_bodies) {
   const auto callee = [&](NodeId node) { return model.operators[model.nodes[node].op].function; };

@@ -54,10 +54,6 @@ std::vector<Basis> bases_of_nodes(const graph::Model& model);
 /// By ValueId: how often a node reads it or a graph returns it.
 std::vector<std::uint32_t> reader_counts(const graph::Model& model, bool merges_reshapes = false);
 
-/// Each node as ONNX Runtime sees it, which puts each function's body where it is called.
-void for_each_node(const graph::Model& model, const infer::Inference& inference,
-                   const std::function<void(const infer::InferredNode&)>& visit);
-
 /// For each function, whether the inference followed every call to it. A call in a body, which may
 /// be under a guard, counts only with `trusts_bodies`.
 std::vector<bool> fully_followed(const graph::Model& model, const infer::Inference& inference,

@@ -4,6 +4,7 @@
 
 #include "cost/session/optimizer.hpp"
 #include "infer/rules/workspaces.hpp"
+#include "infer/wording.hpp"
 
 namespace dimwise::session {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 enum class Extra : std::uint8_t { weights, scalars, per_channel, scaled_input, anything };
 
 struct Fusion {
-  /// Operators, each of which reads the one before. A word may list several, as "Mul|Div".
+  /// Operators, each of which reads the one before. A word may list several, as "Mul Div".
   std::array<std::string_view, 9> chain;
   /// The operator of a new node; or empty, if the first one takes over.
   std::string_view result;
@@ -24,11 +25,11 @@ struct Fusion {
   [[nodiscard]] std::size_t length() const { return std::ranges::find(chain, "") - chain.begin(); }
 };
 
-constexpr std::string_view activations = "Relu|LeakyRelu|Sigmoid|HardSigmoid|Tanh|Clip";
+constexpr std::string_view activations = "Relu LeakyRelu Sigmoid HardSigmoid Tanh Clip";
 
 const auto fusions = std::to_array<Fusion>({
     {{"Conv", "BatchNormalization"}, "", Extra::weights, true},
-    {{"Conv", "Add|Mul"}, "", Extra::per_channel, true},
+    {{"Conv", "Add Mul"}, "", Extra::per_channel, true},
     {{"Conv", activations}, "FusedConv"},
     {{"Conv", "HardSwish"},
      "FusedConv",
@@ -37,7 +38,7 @@ const auto fusions = std::to_array<Fusion>({
      false,
      infer::quirk::smooth_activations_keep_blocks},
     {{"Gemm", activations}, "FusedGemm"},
-    {{"MatMul", "Mul|Div"}, "MatMul", Extra::scalars},
+    {{"MatMul", "Mul Div"}, "MatMul", Extra::scalars},
     {{"MatMulInteger", "Cast", "Mul"}, "MatMulIntegerToFloat", Extra::anything},
     {{"MatMulIntegerToFloat", "Add"}, "BiasedMatMul"},
     {{"Div", "Erf", "Add", "Mul", "Mul"}, "Gelu"},
@@ -53,17 +54,8 @@ const auto fusions = std::to_array<Fusion>({
 });
 
 constexpr std::string_view quantizable =
-    "Conv|MatMul|Gemm|Add|Mul|Concat|Sigmoid|LeakyRelu|Softmax|AveragePool|GlobalAveragePool|"
-    "MaxPool|Reshape|Transpose|Gather|Squeeze|Unsqueeze|Flatten|Slice|Expand|Tile";
-
-bool is_among(std::string_view op, std::string_view list) {
-  if (op.empty()) return false;
-  for (std::size_t at = list.find(op); at != std::string_view::npos; at = list.find(op, at + 1)) {
-    const std::size_t end = at + op.size();
-    if ((at == 0 || list[at - 1] == '|') && (end == list.size() || list[end] == '|')) return true;
-  }
-  return false;
-}
+    "Conv MatMul Gemm Add Mul Concat Sigmoid LeakyRelu Softmax AveragePool GlobalAveragePool "
+    "MaxPool Reshape Transpose Gather Squeeze Unsqueeze Flatten Slice Expand Tile";
 
 class Fuser {
  public:
@@ -91,7 +83,8 @@ class Fuser {
   bool matches(const Fusion& fusion, std::size_t place, KernelId id) {
     if (id == none) return false;
     const Kernel& kernel = graph_.kernels[id];
-    if (!is_among(kernel.op, fusion.chain[place]) || kernel.outputs.size() != 1) return false;
+    if (!infer::is_listed(kernel.op, fusion.chain[place]) || kernel.outputs.size() != 1)
+      return false;
     chain_[place] = id;
     if (place == 0) return is_closed() && reads_only_what_it_may(fusion);
     return std::ranges::any_of(kernel.inputs, [&](TensorId input) {
@@ -183,7 +176,7 @@ class Fuser {
   /// What a private tensor is a constant multiple of, or `none`.
   [[nodiscard]] TensorId unscaled(TensorId id) const {
     const Kernel* const source = sole_source(id);
-    if (source == nullptr || !is_among(source->op, "Mul|Div")) return none;
+    if (source == nullptr || !infer::is_listed(source->op, "Mul Div")) return none;
     const auto is_scalar = [&](TensorId one) {
       return tensor(one).is_weight() && tensor(one).shape.count().is(1);
     };
@@ -222,9 +215,9 @@ class Fuser {
   void quantize(KernelId quantizer) {
     const Kernel* middle = sole_source(graph_.kernels[quantizer].inputs[0]);
     const Kernel* const clamp =
-        middle != nullptr && is_among(middle->op, "Relu|Clip") ? middle : nullptr;
+        middle != nullptr && infer::is_listed(middle->op, "Relu Clip") ? middle : nullptr;
     if (clamp != nullptr) middle = sole_source(clamp->inputs[0]);
-    if (middle == nullptr || !is_among(middle->op, quantizable)) return;
+    if (middle == nullptr || !infer::is_listed(middle->op, quantizable)) return;
     Kernel joined = *middle;
     joined.outputs = graph_.kernels[quantizer].outputs;
     const DType dtype = tensor(joined.outputs[0]).dtype;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "cost/session/optimizer.hpp"
+#include "infer/wording.hpp"
 
 namespace dimwise::session {
 namespace {
@@ -104,10 +105,6 @@ std::int64_t channels_of(const Graph& graph, TensorId id) {
   return graph.tensors[id].shape[1].value().value_or(0);
 }
 
-bool is_one_of(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, op) != ops.end();
-}
-
 /// Whether a convolution can yield blocks.
 bool suits_blocks(const Graph& graph, const Kernel& conv, std::int64_t block) {
   constexpr std::int64_t alignment = 4;
@@ -127,13 +124,13 @@ bool keeps_blocks(const Graph& graph, const Kernel& kernel, std::int64_t block) 
                 ? channels_of(graph, id) % block == 0
                 : channels_of(graph, id) == channels_of(graph, kernel.outputs[0]));
   };
-  if (is_one_of(kernel.op, {"Add", "Sum", "Concat"})) {
+  if (infer::is_listed(kernel.op, "Add Sum Concat")) {
     return std::ranges::all_of(kernel.inputs, is_alike);
   }
-  if (is_one_of(kernel.op, {"Gelu", "QuickGelu", "HardSigmoid"})) {
+  if (infer::is_listed(kernel.op, "Gelu QuickGelu HardSigmoid")) {
     return graph.release.meets(infer::quirk::smooth_activations_keep_blocks);
   }
-  return is_one_of(kernel.op, {"Relu", "Sigmoid", "Tanh", "BatchNormalization"});
+  return infer::is_listed(kernel.op, "Relu Sigmoid Tanh BatchNormalization");
 }
 
 }  // namespace
@@ -213,9 +210,9 @@ bool block_channels(Graph& graph, std::int64_t block) {
       continue;
     }
     const std::int64_t channels = channels_of(graph, kernel.inputs[0]);
-    const bool is_conv = is_one_of(kernel.op, {"Conv", "FusedConv"});
+    const bool is_conv = infer::is_listed(kernel.op, "Conv FusedConv");
     const bool is_pool =
-        is_one_of(kernel.op, {"MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"});
+        infer::is_listed(kernel.op, "MaxPool AveragePool GlobalMaxPool GlobalAveragePool");
     if (is_conv ? suits_blocks(graph, kernel, block) : is_pool && channels % block == 0) {
       // Fewer channels than a block are read as they are.
       const bool reads_plain =

@@ -23,7 +23,11 @@ void array_feature_extractor(Site& site) {
 
 void binarizer(Site& site) { site.set_output(0, site.shape(0)); }
 
-void imputer(Site& site) { site.set_output(0, site.shape(0, 1, max_rank)); }
+void imputer(Site& site) {
+  site.refuse(is_floating(site.dtype(0)) == site.reals("imputed_value_floats").empty(),
+              "needs imputed values of its input's type");
+  site.set_output(0, site.shape(0, 1, max_rank));
+}
 
 void normalizer(Site& site) {
   choice(site, "norm", {"MAX", "L1", "L2"});
@@ -59,6 +63,17 @@ void label_encoder(Site& site) {
   if (site.opset() < 2) {
     category_mapper(site);
     return;
+  }
+  const auto count_of = [&](const std::string& prefix) {
+    return site.reals(prefix + "floats").size() + site.integers(prefix + "int64s").size() +
+           site.texts(prefix + "strings").size();
+  };
+  const std::string_view keys = site.dtype(0) == DType::string  ? "keys_strings"
+                                : site.dtype(0) == DType::int64 ? "keys_int64s"
+                                                                : "keys_floats";
+  if (!site.has_attribute("keys_tensor") && !site.has_attribute("values_tensor")) {
+    site.refuse(!site.has_attribute(keys) || count_of("keys_") != count_of("values_"),
+                "needs {}, and a value for each", keys);
   }
   set_type(site, 0, encoded_type(site));
   site.set_output(0, site.shape(0));

@@ -33,11 +33,32 @@ void string_split(Site& site) {
   site.set_output(0, x);
 }
 
+/// The pool has the 1-grams, then the 2-grams and so on, each from the place in `ngram_counts`.
+void check_pool(Site& site) {
+  const auto starts = site.integers("ngram_counts");
+  const auto size =
+      std::ssize(site.integers("pool_int64s")) + std::ssize(site.texts("pool_strings"));
+  std::int64_t grams = 0;
+  bool is_whole = true;
+  for (std::int64_t n = 1; n <= std::ssize(starts) && is_whole; ++n) {
+    const std::int64_t end = n < std::ssize(starts) ? starts[n] : size;
+    is_whole =
+        0 <= starts[n - 1] && starts[n - 1] <= end && end <= size && (end - starts[n - 1]) % n == 0;
+    if (is_whole) grams += (end - starts[n - 1]) / n;
+  }
+  site.refuse(!is_whole || grams > std::ssize(site.integers("ngram_indexes")),
+              "needs a pool of whole n-grams, and an index for each");
+  const std::int64_t longest = site.integer("max_gram_length");
+  site.refuse(longest < site.integer("min_gram_length") || longest > std::ssize(starts),
+              "needs lengths that its pool has");
+}
+
 void tf_idf_vectorizer(Site& site) {
   const auto indexes = site.integers("ngram_indexes");
   if (indexes.empty() || *std::min_element(indexes.begin(), indexes.end()) < 0) {
     site.fail("needs ngram_indexes, none of them negative");
   }
+  check_pool(site);
   Shape x = site.shape(0, 1, 2);
   if (x.rank() == 2) site.require_for_kernel(x[0] >= 1, "needs at least one row");
   x.back() = Expr(*std::max_element(indexes.begin(), indexes.end())) + 1;

@@ -39,6 +39,7 @@ class LoopRule {
     // Exporters write a while loop with the largest trip count there is.
     is_limited_ = given.value().value_or(0) < detail::int64_max / 2;
     limit_ = is_limited_ ? given : Expr::unknown();
+    most_passes_ = limit_;
     enters_ = given >= 1 && (site.has_input(1) ? site.scalar(1) != 0 : Cond(true));
     for (int i = 0; i < carried_count_; ++i)
       carried_.emplace_back(site, site.input(first_carried_input + i));
@@ -47,6 +48,7 @@ class LoopRule {
   void run() {
     const Ledger::Mark start = driver_.ledger().mark();
     Outcome outcome = find_invariant();
+    if (outcome.can_succeed() && may_wrap_around()) outcome = bound_counter(start);
     const bool is_short = limit_.value().value_or(detail::int64_max) <= most_unrolled_passes;
     if (is_short && sym::proves(enters_) && !std::ranges::all_of(carried_, &Carried::is_exact)) {
       start_over(start);
@@ -92,6 +94,36 @@ class LoopRule {
     }
   }
 
+  // A narrow integer that grows on each pass follows no formula unless the passes are bounded.
+  [[nodiscard]] bool may_wrap_around() const {
+    if (std::ranges::all_of(carried_, &Carried::is_exact) || passes_by_condition().known())
+      return false;
+    for (int i = 0; i < carried_count_; ++i) {
+      const Value& value = site_.input(first_carried_input + i);
+      if (value.dtype == DType::int32 && value.has_rank && value.shape.count().is(1)) return true;
+    }
+    return false;
+  }
+
+  // If the body stops within some number of passes, given that it has not gone past that number,
+  // then by induction it never does. A larger step needs a smaller number.
+  Outcome bound_counter(const Ledger::Mark& start) {
+    const auto attempt_within = [&](Expr most_passes) {
+      start_over(start);
+      most_passes_ = most_passes;
+      for (int i = 0; i < carried_count_; ++i) {
+        carried_[i] = Carried(site_, site_.input(first_carried_input + i));
+      }
+      return find_invariant();
+    };
+    for (const std::int64_t most : {(1U << 31U) - 1, 1U << 30U, 1U << 20U}) {
+      Outcome outcome = attempt_within(most);
+      const Expr passes = outcome.can_succeed() ? passes_by_condition() : Expr::unknown();
+      if (passes.known() && sym::Context::active().assume_magnitude(passes, most)) return outcome;
+    }
+    return attempt_within(limit_);
+  }
+
   // Runs the body once for each pass. False if it is not certain how many there are.
   bool unroll() {
     const Outcome outcome = driver_.attempt(true, [&] { return run_all_passes(); });
@@ -134,7 +166,7 @@ class LoopRule {
   }
 
   std::vector<Value> run_pass(bool& is_confirmed) {
-    counter_ = add_counter(site_, "step", limit_);
+    counter_ = add_counter(site_, "step", most_passes_);
     std::vector<Value> inputs = control_inputs(counter_);
     for (Carried& carried : carried_) inputs.push_back(carried.at(counter_));
     std::vector<Value> made = driver_.run_body(body_, inputs);
@@ -223,6 +255,8 @@ class LoopRule {
   graph::GraphId body_;
   bool is_limited_ = false;
   Expr limit_;
+  /// The limit, or a guess that is lower.
+  Expr most_passes_;
   Cond enters_;
   std::vector<Carried> carried_;
 

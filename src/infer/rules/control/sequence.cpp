@@ -7,6 +7,7 @@
 #include "infer/join.hpp"
 #include "infer/rules/control/control.hpp"
 #include "infer/rules/tensor/concat.hpp"
+#include "infer/rules/tensor/elements.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -55,6 +56,11 @@ void sequence_at(Site& site) {
 void sequence_insert(Site& site) {
   const Value& before = site.input(0);
   const Value& added = site.input(1);
+  if (before.dtype != added.dtype && before.dtype != DType::unknown &&
+      added.dtype != DType::unknown) {
+    site.fail("needs a tensor of the sequence's type, {}, not {}", dtype_name(before.dtype),
+              dtype_name(added.dtype));
+  }
   const Expr length = length_of(before);
   const Expr index = site.has_input(2) ? index_from(site, 2, length, length + 1) : length;
   if (lists_items(before) && (index.is_constant() || length.is(0))) {
@@ -90,6 +96,19 @@ void sequence_erase(Site& site) {
   site.output(0) = container_of(sequence, length - 1, item_at(before, old_position), position);
 }
 
+void share_out_elements(Site& site, int axis, std::vector<Value>& pieces) {
+  const tensor::Grid whole(site, 0);
+  std::int64_t first = 0;
+  for (Value& piece : pieces) {
+    if (!tensor::is_tracked(piece)) return;
+    tensor::tabulate(piece, [&](Dims index) {
+      index[axis] += first;
+      return whole.at(index);
+    });
+    first += *piece.shape[axis].value();
+  }
+}
+
 void split_to_sequence(Site& site) {
   const Shape& whole = site.shape(0, 1, max_rank);
   const int axis = site.axis("axis", 0, whole.rank());
@@ -113,6 +132,7 @@ void split_to_sequence(Site& site) {
       items.push_back(piece(size));
     }
     site.require(total == whole[axis], "needs its sizes to add up to axis {}", axis);
+    if (tensor::is_readable(site, 0)) share_out_elements(site, axis, items);
     site.output(0) = container_of(sequence, site.dtype(0), std::move(items));
     return;
   }
@@ -133,6 +153,11 @@ void split_to_sequence(Site& site) {
 
 // The sum of a size over all items, if all but the last have the same.
 Expr total_size(const Value& items, Expr size) {
+  if (const auto count = length_of(items).value(); count && *count <= max_tracked_elements) {
+    Expr total = 0;
+    for (std::int64_t i = 0; i < *count; ++i) total += with_symbol(size, items.extras->position, i);
+    return total;
+  }
   const Expr position = items.extras->position;
   const Expr length = length_of(items);
   if (!mentions(size, position)) return size * length;

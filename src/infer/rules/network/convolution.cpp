@@ -180,8 +180,11 @@ void conv_transpose(Site& site) {
   target = std::ssize(target) == x.rank() ? target.subspan(2)
                                           : axis_list(site, "output_shape", window.rank(), 1);
   for (int i = 0; i < window.rank(); ++i) {
+    const WindowAxis along = window.axis(i);
+    site.refuse(!extra.empty() && proves(extra[i] >= max(along.stride, along.dilation)),
+                "needs an output_padding below its stride or its dilation");
     if (!target.empty() && target[i] < 1) site.fail("needs a positive output_shape");
-    result.push_back(transposed_size(site, window.axis(i), window.auto_pad(), x[i + 2],
+    result.push_back(transposed_size(site, along, window.auto_pad(), x[i + 2],
                                      extra.empty() ? 0 : extra[i],
                                      target.empty() ? Expr::unknown() : target[i]));
   }

@@ -49,6 +49,8 @@ Shape normalize_trailing_axes(Site& site) {
 
 /// LayerNormalization, and RMSNormalization under both its names.
 void layer_normalization(Site& site) {
+  site.lacks_kernel(site.op() == "RMSNormalization" && site.dtype(0) != site.dtype(1),
+                    "a scale of another type");
   set_type(site, 0, site.dtype(1));
   for (int i = 1; i < site.output_count(); ++i) {
     set_type(site, i, site.dtype("stash_type", DType::float32));
@@ -65,6 +67,8 @@ void group_normalization(Site& site) {
   site.require_for_kernel(x[0] >= 1, "needs a batch that is not empty");
   site.caution_in(all_releases, x.slice(1, x.rank()).count() >= 1,
                   "needs groups that are not empty");
+  const DType stash = site.dtype("stash_type", DType::float32);
+  site.lacks_kernel(!is_floating(stash) || stash == DType::bfloat16, "this stash_type");
   const Expr expected = site.opset() < 21 ? groups : x[1];
   for (const int i : {1, 2}) {
     if (!site.has_rank(i)) continue;
@@ -88,6 +92,7 @@ void lp_normalization(Site& site) {
 void mean_variance_normalization(Site& site) {
   const Shape& x = site.shape(0, 1, max_rank);
   const auto axes = site.integers("axes");
+  site.lacks_kernel(site.dtype(0) != DType::float32, "this type");
   const auto exists = [&](std::int64_t axis) { return axis >= -x.rank() && axis < x.rank(); };
   if (!axes.empty() && std::none_of(axes.begin(), axes.end(), exists)) {
     site.wrap_axis(axes.front(), x.rank());

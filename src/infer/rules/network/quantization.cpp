@@ -53,6 +53,8 @@ void convert(Site& site, DType implied) {
 }
 
 void quantize_linear(Site& site) {
+  const DType precision = site.dtype("precision", DType::float32);
+  site.lacks_kernel(precision != DType::float32 && precision != DType::float16, "this precision");
   convert(site, site.has_input(2) ? site.dtype(2) : DType::uint8);
   if (site.has_input(2) && site.dtype(2) != DType::unknown &&
       site.output(0).dtype != site.dtype(2)) {
@@ -186,7 +188,12 @@ void qlinear_concat(Site& site) {
     site.fail("needs a scale and a zero point for its result and for each tensor");
   }
   set_type(site, 0, site.dtype(1));
-  for (int i = 0; i < site.input_count(); i += 3) require_per_tensor(site, {i, i + 1});
+  for (int i = 0; i < site.input_count(); i += 3) {
+    require_per_tensor(site, {i, i + 1});
+    site.refuse(site.dtype(i) != DType::float32 || site.dtype(i + 1) != site.dtype(1) ||
+                    (i > 0 && site.dtype(i - 1) != site.dtype(1)),
+                "needs scales of float32, and one type for all else");
+  }
   site.set_output(0, tensor::concatenated(site, 2, 3));
 }
 

@@ -21,10 +21,17 @@ Layer run_layer(Site& site, int gates) {
   const bool is_batch_first = site.flag("layout");
   require_implemented(site, !is_batch_first, "layout 0");
   require_implemented(site, site.has_attribute("hidden_size"), "the attribute hidden_size");
+  site.lacks_kernel(site.dtype(0) == DType::float64, "float64");
   Shape x = site.shape(0, 3);
   if (is_batch_first) std::swap(x[0], x[1]);
   const auto direction = choice(site, "direction", {"forward", "reverse", "bidirectional"});
   const Expr directions = direction == "bidirectional" ? 2 : 1;
+  // An LSTM has three for each direction. An RNN may have two even for one.
+  const std::int64_t listed = std::ssize(site.texts("activations"));
+  const bool is_counted =
+      listed == *directions.value() * std::max(gates - 1, 1) || listed == (gates == 1 ? 2 : 0);
+  site.refuse(site.has_attribute("activations") && !is_counted,
+              "needs activations for each direction");
   const Expr hidden = site.has_attribute("hidden_size") ? positive_integer(site, "hidden_size")
                                                         : site.shape(2, 3)[2];
   const Expr steps = x[0];

@@ -214,6 +214,10 @@ void resize(Site& site) {
     upsample(site);
     return;
   }
+  const std::string_view mode = site.text("mode", "nearest");
+  site.refuse(site.flag("exclude_outside") && mode != "cubic" &&
+                  !(mode == "linear" && site.flag("antialias")),
+              "needs a cubic or antialiasing for exclude_outside");
   const bool has_sizes = is_given(site, 3);
   if (has_sizes == is_given(site, 2)) {
     const auto is_open = [&](int i) { return !site.shape(i).count().is_constant(); };

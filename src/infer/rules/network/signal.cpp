@@ -21,6 +21,8 @@ void dft(Site& site) {
   site.caution_in(quirk::dft_takes_a_matrix_for_real, x.rank() > 2, "needs a batch axis");
   const bool is_one_sided = site.flag("onesided");
   const bool yields_real = is_one_sided && site.flag("inverse");
+  if (is_one_sided && !yields_real)
+    site.caution_in(release_1_32, x.back() == 1, "needs a real input for one side");
   if (yields_real) site.require(x.back() == 2, "needs a complex input to invert one side");
   x.back() = yields_real ? 1 : 2;
 

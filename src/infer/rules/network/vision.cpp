@@ -14,6 +14,8 @@ void grid_sample(Site& site) {
   const int rank = site.opset() < 20 ? 4 : site.shape(site.has_rank(0) ? 0 : 1, 3, max_rank).rank();
   const Shape x = site.shape(0, rank);
   const Shape grid = site.shape(1, rank);
+  const bool is_old = site.opset() < 20;
+  choice(site, "mode", {is_old ? "bilinear" : "linear", "nearest", is_old ? "bicubic" : "cubic"});
   const bool is_cubic = site.text("mode", "").ends_with("cubic");
   require_implemented(site, rank == 4 || (rank == 5 && !is_cubic),
                       is_cubic ? "two spatial axes" : "two or three spatial axes");

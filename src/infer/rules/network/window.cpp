@@ -9,7 +9,11 @@ namespace dimwise::infer::network {
 namespace {
 
 AutoPad read_auto_pad(Site& site) {
-  if (site.text("auto_pad", "").empty()) return AutoPad::none;
+  if (site.text("auto_pad", "").empty()) {
+    site.refuse(site.has_attribute("auto_pad") && site.has_attribute("pads"),
+                "needs auto_pad to be NOTSET beside pads");
+    return AutoPad::none;
+  }
   const auto name = choice(site, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   if (name == "NOTSET") return AutoPad::none;
   return name == "VALID" ? AutoPad::valid : AutoPad::same;

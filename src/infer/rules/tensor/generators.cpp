@@ -111,7 +111,12 @@ void size_of(Site& site) {
   result.set_elements({site.has_rank(0) ? site.shape(0).count() : Expr::unknown()});
 }
 
+void check_interval(Site& site) {
+  site.refuse(site.real("low", 0) > site.real("high", 1), "needs low to be at most high");
+}
+
 void random(Site& site) {
+  check_interval(site);
   const auto sizes = site.integers("shape");
   checked_rank(site, sizes.size());
   for (const std::int64_t size : sizes) site.require(size >= 0, "needs sizes of at least 0");
@@ -119,6 +124,7 @@ void random(Site& site) {
 }
 
 void random_like(Site& site) {
+  check_interval(site);
   site.output(0).dtype = site.dtype("dtype", site.dtype(0));
   site.set_output(0, site.shape(0));
 }
@@ -157,6 +163,21 @@ void one_hot(Site& site) {
   const int axis = site.axis("axis", -1, checked_rank(site, shape.size() + 1));
   shape.insert(shape.begin() + axis, plain_size(site, depth, "depth", {}));
   Value& result = site.set_output(0, std::move(shape));
+  if (is_tracked(result) && is_integer(site.dtype(0)) && is_readable(site, 0) &&
+      is_readable(site, 2)) {
+    const Grid indices(site, 0);
+    const Elements values = site.elements(2);
+    tabulate(result, [&](Dims index) {
+      const std::int64_t place = index[axis];
+      index.erase(index.begin() + axis);
+      const Expr chosen = indices.at(index);
+      // Before opset 11 the standard and the kernel differ on an index from the end.
+      if (site.opset() < 11 && !proves(chosen >= 0)) return Expr::unknown();
+      const Cond is_hot = chosen == place || chosen + depth == place;
+      if (is_hot.is_true() || is_hot.is_false()) return values[is_hot.is_true() ? 1 : 0];
+      return is_floating(result.dtype) ? Expr::unknown() : select(is_hot, values[1], values[0]);
+    });
+  }
   if (wants_range(result)) result.range = subset(range_of(site, 2));
 }
 

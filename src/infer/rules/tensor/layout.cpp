@@ -18,6 +18,8 @@ void transpose(Site& site) {
   const Shape shape =
       given.empty() ? site.shape(0) : site.shape(0, checked_rank(site, given.size()));
   const int rank = shape.rank();
+  site.refuse(given.empty() && rank > 0 && site.has_attribute("perm"),
+              "needs perm not to be empty");
   Dims order(given.begin(), given.end());
   for (int axis = rank - 1; axis >= 0 && given.empty(); --axis) order.push_back(axis);
   AxisSet taken(shape.size());
@@ -144,6 +146,9 @@ void pad(Site& site) {
   const bool copies = mode == "reflect" || mode == "edge" || mode == "wrap";
   site.require(copies || mode == "constant", "needs the mode constant, reflect, edge or wrap");
   require_single(site, 2, "its constant", any_rank);
+  site.refuse(
+      site.has_input(3) && site.dtype(3) == DType::int32 && site.input(3).constant != graph::none,
+      "needs constant axes to be int64");
   Shape shape = site.shape(0, 1, any_rank);
   const Padding padding = padding_of(site, shape.rank());
   for (int axis = 0; axis < shape.rank(); ++axis) {

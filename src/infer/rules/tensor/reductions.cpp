@@ -148,6 +148,7 @@ void reduce(Site& site, Fold fold) {
   const auto axes = as_constants(given);
   if (!axes) reduce_at_run_time(site, shape, given.size());
   // The kernel does not look at the axes of a scalar.
+  site.refuse(shape.empty() && !site.integers("axes").empty(), "needs no axes for a scalar");
   const AxisSet reduced = reduces_all || shape.empty() ? AxisSet(shape.size(), true)
                                                        : axis_set(site, *axes, shape.rank());
   const Reduction reduction = reduction_as_run(site, shape, reduced, *axes);

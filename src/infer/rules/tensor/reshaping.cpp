@@ -193,6 +193,7 @@ void flatten(Site& site) {
   if (!site.has_rank(0)) site.set_output(0, Shape::unknown(2));
   const Shape& shape = site.shape(0);
   const std::int64_t given = site.integer("axis", 1);
+  site.refuse(given < 0 && site.opset() < 11, "needs opset 11 for a negative axis");
   const int axis = given == shape.rank() ? shape.rank() : site.wrap_axis(given, shape.rank());
   set_reshaped(site, {shape.slice(0, axis).count(), shape.slice(axis, shape.rank()).count()});
 }

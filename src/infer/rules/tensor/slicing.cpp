@@ -1,6 +1,7 @@
 // Operators that cut tensors along their axes.
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "dimwise/core/checked.hpp"
 #include "infer/rules/tensor/arguments.hpp"
@@ -170,6 +171,8 @@ void center_crop_pad(Site& site) {
   site.set_output(0, Shape::unknown(shape.rank()));
   const auto given = site.integers("axes");
   const Dims axes = axes_or_leading(site, {given.begin(), given.end()}, shape.rank(), shape.rank());
+  site.refuse(std::set(axes.begin(), axes.end()).size() != axes.size(),
+              "needs each axis only once");
   const Elements& sizes = site.elements(1);
   site.require(sizes.size() == axes.size(), "needs one size for each of {} axes", axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
@@ -232,6 +235,8 @@ void split(Site& site) {
   require_list(site, 1);
   const Shape& shape = site.shape(0);
   const int axis = site.axis("axis", 0, shape.rank());
+  site.refuse(site.opset() >= 18 && !site.has_input(1) && !site.has_attribute("num_outputs"),
+              "needs either sizes or num_outputs");
   Expr first = 0;
   int output = 0;
   for (const Expr size : split_sizes(site, shape[axis])) {

@@ -76,6 +76,8 @@ Expr converted(Expr element, DType from, DType to) {
 void convert(Site& site, DType to) {
   const DType from = site.dtype(0);
   if (from == to) return identity(site);
+  if (from == DType::string && !site.input(0).from_contents)
+    site.incomplete("reads strings that may be no numbers");
   site.output(0).dtype = to;
   Value& result = site.set_output(0, site.shape(0));
   if (is_tracked(result) && is_readable(site, 0)) {
@@ -101,8 +103,14 @@ DType target_type(Site& site) {
   return to;
 }
 
-void cast(Site& site) { convert(site, target_type(site)); }
-void cast_like(Site& site) { convert(site, site.dtype(1)); }
+void cast_to(Site& site, DType to) {
+  site.refuse(!site.flag("saturate", true) && (!is_floating(to) || dtype_bits(to) > 8),
+              "needs a float of 8 bits to turn saturate off");
+  convert(site, to);
+}
+
+void cast(Site& site) { cast_to(site, target_type(site)); }
+void cast_like(Site& site) { cast_to(site, site.dtype(1)); }
 
 void bit_cast(Site& site) {
   const DType from = site.dtype(0);
@@ -115,6 +123,9 @@ void bit_cast(Site& site) {
 }
 
 void clip(Site& site) {
+  constexpr float endless = std::numeric_limits<float>::infinity();
+  site.refuse(site.real("min", -endless) > site.real("max", endless),
+              "needs min to be at most max");
   require_single(site, 1, "its minimum");
   require_single(site, 2, "its maximum");
   Value& result = site.set_output(0, site.shape(0));

@@ -99,14 +99,17 @@ void plain_attention(Site& site, int rank) {
     expect(site, 4, {scores.batch, key_heads, past, key_size}, "the past key");
     expect(site, 5, {scores.batch, key_heads, past, value_size}, "the past value");
     scores.keys += past;
-    if (!site.has_output(1) || !site.has_output(2))
-      lacks_cpu_kernel(site, "a past with no present");
+    site.lacks_kernel(!site.has_output(1) || !site.has_output(2), "a past with no present");
   }
   site.set_output(0, attended(rank, scores, value_size));
   site.set_output(1, {scores.batch, key_heads, scores.keys, key_size});
   site.set_output(2, {scores.batch, key_heads, scores.keys, value_size});
   site.set_output(3, scores.shape());
   expect(site, 6, {scores.batch}, "nonpad_kv_seqlen");
+  if (site.has_input(6)) {
+    site.caution(indices_within(site, 6, 0, scores.keys),
+                 "needs nonpad_kv_seqlen of at most {} keys", scores.keys);
+  }
   if (!site.has_input(3)) return;
   if (site.has(quirk::attention_has_a_kernel)) return fit_mask_to_kernel(site, scores, key_heads);
   const Shape& mask = site.shape(3, 1, 4);
@@ -156,7 +159,7 @@ void attention_by_graph(Site& site, int rank) {
   site.set_output(2, value);
 
   const Cond has_tokens = scores.batch >= 1 && scores.queries >= 1 && new_keys[2] >= 1;
-  site.caution_in(release_1_24, has_tokens, "needs a query and a key");
+  site.caution(has_tokens, "needs a query and a key");
   site.require(key_heads >= 1, "needs at least one head");
   site.require(implies(has_tokens, divisible(scores.heads, key_heads)),
                "needs the {} query heads to be a multiple of the {} key heads", scores.heads,
@@ -191,11 +194,20 @@ void attention(Site& site) {
   if (has_pair(site, 4, 5, "a past key and a past value") && site.has_input(6)) {
     site.fail("needs either a past or nonpad_kv_seqlen, not both");
   }
-  if (!has_kernel_type(site)) lacks_cpu_kernel(site, "this type");
+  site.lacks_kernel(!has_kernel_type(site), "this type");
   const bool is_function =
       has_kernel_type(site)
           ? site.opset() >= 25 && site.has(quirk::attention_is_a_function_from_opset_25)
           : site.has(all_releases);
+  site.refuse(site.has_output(1) != site.has_output(2) && site.opset() >= 25,
+              "needs both a present key and a present value, or neither");
+  site.refuse(!is_function && site.real("scale", 1) <= 0, "needs a scale above 0");
+  site.lacks_kernel(site.dtype(0) != site.dtype(2), "values of another type");
+  const DType precision = site.dtype("softmax_precision", site.dtype(0));
+  site.lacks_kernel(is_function && site.has_attribute("softmax_precision") &&
+                        (site.integer("softmax_precision") == 0 || !is_floating(precision) ||
+                         precision == DType::bfloat16),
+                    "this softmax_precision");
   (is_function ? attention_by_graph : plain_attention)(site, rank);
 }
 
@@ -204,7 +216,7 @@ void flex_attention(Site& site) {
   const Operands operands = match_operands(site, 4);
   const Scores& scores = operands.scores;
   site.set_output(0, {scores.batch, scores.heads, scores.queries, operands.value_size});
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 Products attention_products(const InferredNode& node) {

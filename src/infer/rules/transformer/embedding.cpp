@@ -61,7 +61,7 @@ void torch_embedding(Site& site) {
   Shape output = site.shape(1);
   output.push_back(site.shape(0, 2)[1]);
   site.set_output(0, output);
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 }  // namespace

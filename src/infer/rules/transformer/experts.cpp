@@ -1,4 +1,6 @@
 // Mixtures of experts, and the router that feeds them.
+#include <bit>
+
 #include "infer/rules/transformer/family.hpp"
 
 namespace dimwise::infer::transformer {
@@ -11,6 +13,7 @@ Expr route(Site& site) {
   const Expr tokens = input.slice(0, input.rank() - 1).count();
   const std::int64_t chosen = count_attribute(site, "k", 1);
   site.set_output(0, input);
+  site.refuse(site.flag("use_sparse_mixer") && chosen != 2, "needs k = 2 for the sparse mixer");
   site.require(router[0] == tokens, "needs router scores for each of {} tokens", tokens);
   site.require(router[1] >= chosen, "needs at least k = {} experts", chosen);
   site.require_for_kernel(input.back() >= 1, "needs a last axis that is not empty");
@@ -50,11 +53,12 @@ Layers match_layers(Site& site, Expr experts, int up, int down, std::int64_t per
 bool has_cpu_form(Site& site, int third_layer) {
   const std::string_view activation = site.text("activation_type", "relu");
   const std::int64_t fusion = activation == "swiglu" ? 1 : 0;
-  if (!site.has_input(third_layer) && site.integer("swiglu_fusion", 0) == fusion &&
-      activation != "geglu") {
+  const bool has_third_layer = site.has_input(third_layer) || site.has_input(third_layer + 1) ||
+                               site.has_input(third_layer + 2);
+  if (!has_third_layer && site.integer("swiglu_fusion", 0) == fusion && activation != "geglu") {
     return true;
   }
-  lacks_cpu_kernel(site, "this form of gate");
+  site.lacks_kernel(true, "this form of gate");
   return false;
 }
 
@@ -69,6 +73,8 @@ void mixture(Site& site) {
 /// A scale for each output feature, or for each block of the inputs to it; then the bias.
 void expect_scales(Site& site, int input, const Shape& layer) {
   const std::int64_t block = count_attribute(site, "block_size", 0);
+  site.refuse(block != 0 && (block < 16 || !std::has_single_bit(static_cast<std::uint64_t>(block))),
+              "needs a block_size that is a power of 2 and at least 16");
   Shape scales = layer.slice(0, 2);
   expect(site, input + 1, scales, "the bias");
   if (site.shape(input, 2, 3).rank() == 3) {
@@ -84,7 +90,8 @@ void quantized_mixture(Site& site) {
   const std::int64_t bits = site.integer("expert_weight_bits", 4);
   if (site.text("quant_type", "int") != "int" || (bits != 4 && bits != 8) ||
       site.integer("weights_prepacked", 0) > 0 || site.has_attribute("fc1_expert_weight_bits") ||
-      site.has_attribute("fc2_expert_weight_bits")) {
+      site.has_attribute("fc2_expert_weight_bits") ||
+      site.has_attribute("fc3_expert_weight_bits") || dtype_bits(site.dtype(3)) < 16) {
     return site.incomplete("has weights in a format that is not checked");
   }
   site.caution_in(release_1_24, site.flag("swiglu_fusion"), "needs SwiGLU");

@@ -71,8 +71,4 @@ inline bool has_kernel_type(Site& site) {
   return site.dtype(0) == DType::float32 || site.dtype(0) == DType::float16;
 }
 
-/// For an operator, or a form of one, that only other providers run: its demands are those of the
-/// schema, and a kernel may make more.
-void lacks_cpu_kernel(Site& site, std::string_view form = {});
-
 }  // namespace dimwise::infer::transformer

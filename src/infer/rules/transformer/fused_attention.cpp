@@ -22,7 +22,7 @@ void expect_mask(Site& site, int input, const Scores& scores, bool is_projected)
     expect(site, input, {batch, scores.queries, scores.keys}, "the mask");
   } else {
     expect(site, input, {batch, 1, mask[2], mask[2]}, "the mask");
-    lacks_cpu_kernel(site, "a mask of rank 4");
+    site.lacks_kernel(true, "a mask of rank 4");
   }
 }
 
@@ -47,14 +47,14 @@ Scores attend_to_projection(Site& site, int mask, int past) {
     expect(site, past, present, "the past");
     if (!site.has_output(1)) site.fail("needs a present output, since it has a past");
     if (site.flag("past_present_share_buffer")) {
-      lacks_cpu_kernel(site, "a past that shares its buffer with the present");
+      site.lacks_kernel(true, "a past that shares its buffer with the present");
       scores.keys = Expr::unknown();
     } else {
       present[3] = scores.keys += present[3];
     }
   }
   site.set_output(1, present);
-  if (site.flag("do_rotary")) lacks_cpu_kernel(site, "do_rotary");
+  site.lacks_kernel(site.flag("do_rotary"), "do_rotary");
   if (site.has_input(past) || site.op() == "QAttention") caution_no_tokens(site, scores);
   expect_mask(site, mask, scores, true);
   return scores;
@@ -62,9 +62,8 @@ Scores attend_to_projection(Site& site, int mask, int past) {
 
 void fused_attention(Site& site) {
   expect_score_bias(site, 5, attend_to_projection(site, 3, 4));
-  if (site.op() != "Attention") return lacks_cpu_kernel(site);
-  if (site.has_input(4) && site.has_input(5))
-    lacks_cpu_kernel(site, "a past with a bias on scores");
+  if (site.op() != "Attention") return site.lacks_kernel(true);
+  site.lacks_kernel(site.has_input(4) && site.has_input(5), "a past with a bias on scores");
   site.caution_in(release_1_24, site.has_input(2), "needs a bias to avoid a crash");
 }
 
@@ -103,7 +102,7 @@ Heads match_packed_query(Site& site, Expr heads) {
   const Expr size =
       query.rank() == 5 ? query[4] : head_size(site, query[2], 3 * heads, "the query");
   if (query.rank() == 5) expect(site, 0, {query[0], query[1], heads, 3, size}, "the packed query");
-  lacks_cpu_kernel(site, "a packed query, key and value");
+  site.lacks_kernel(true, "a packed query, key and value");
   return {{query[0], heads, query[1], query[1]}, size, size};
 }
 
@@ -127,7 +126,7 @@ Heads match_heads(Site& site) {
     site.require_shape(2, {batch, heads, keys, size}, "the value");
   } else {
     expect(site, 1, {batch, keys, heads, 2, size}, "the packed key and value");
-    lacks_cpu_kernel(site, "a packed key and value");
+    site.lacks_kernel(true, "a packed key and value");
   }
   site.require_for_kernel(size >= 1 && matched.value_size >= 1, "needs heads that are not empty");
   return matched;
@@ -167,6 +166,8 @@ void attend_with_heads(Site& site, const MultiHeadInputs& at) {
 }
 
 void multi_head_attention(Site& site) {
+  if (site.has_output(3) || site.has_input(9))
+    site.incomplete("serves a beam search, whose limits are not modelled");
   attend_with_heads(site, {.bias = 3, .mask = 4, .score_bias = 5, .past_key = 6});
 }
 
@@ -188,7 +189,7 @@ void decoder_attention(Site& site) {
   expect(site, 2, {query[2], query[2]}, "the query's weights");
   expect(site, 3, {query[2], 2 * query[2]}, "the key's and the value's weights");
   expect(site, 4, {3 * query[2]}, "the bias");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void longformer_attention(Site& site) {
@@ -199,13 +200,13 @@ void longformer_attention(Site& site) {
   site.require(divisible(input[1], block), "needs a length that is a multiple of {}", block);
   expect(site, 3, input.slice(0, 2), "the mask");
   expect(site, 6, input.slice(0, 2), "the global flags");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 /// The table is [buckets, heads].
 void relative_position_bias(Site& site) {
   site.set_output(0, {1, site.shape(0, 2)[1], site.scalar(1), site.scalar(2)});
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void gated_relative_position_bias(Site& site) {
@@ -214,7 +215,7 @@ void gated_relative_position_bias(Site& site) {
   site.set_output(0, {tokens[0], heads, tokens[1], tokens[1]});
   expect(site, 2, {1, heads, tokens[1], tokens[1]}, "the relative positions");
   expect(site, 1, {last_size(site, 0)}, "the query's bias");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 template <int Past>

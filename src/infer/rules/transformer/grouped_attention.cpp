@@ -57,13 +57,20 @@ void fit_rotary_tables(Site& site, const Groups& groups, const Scores& scores) {
 /// The cache is either a buffer with room for the total, or grows by exactly the new keys.
 Expr present_length(Site& site, const Scores& scores, Expr past, Expr new_keys) {
   const Expr total = scores.keys;
-  if (site.flag("sliding_window_cache")) {
-    site.incomplete("keeps a sliding window, whose limits are not modelled");
-    return past;
+  const bool is_windowed = site.flag("sliding_window_cache");
+  if (is_windowed) {
+    const std::int64_t window = site.integer("local_window_size", -1);
+    if (window <= 0 || !site.has_input(3) || !site.has_output(1)) {
+      site.fail("needs local_window_size, a past and a present to keep a sliding window");
+    }
+    site.lacks_kernel(site.has_output(3), "scores beside a sliding window");
+    site.refuse(site.surely_has(release_1_24), "needs a later release for sliding_window_cache");
+    site.require(past >= window, "needs a cache that holds its window of {}", window);
+    site.require(new_keys >= 1, "needs new keys for a sliding window");
   }
   if (site.has_input(16)) {
     site.incomplete("takes padded queries, whose limits are not modelled");
-    return max(total, past);
+    return is_windowed ? past : max(total, past);
   }
   site.require_for_kernel(scores.batch == 1 || scores.queries <= 1 || scores.queries == total,
                           "needs a batch of 1 to add several tokens to a past");
@@ -71,6 +78,7 @@ Expr present_length(Site& site, const Scores& scores, Expr past, Expr new_keys) 
     site.require(total == new_keys, "needs a past, or a total length of {}", new_keys);
   }
   site.caution(total >= 1 && total >= new_keys, "needs the total length to count the new tokens");
+  if (is_windowed) return past;
   site.caution(total == past + new_keys || total <= past,
                "needs the total length to be that of the past and the new tokens, or to fit in "
                "the past's buffer");
@@ -81,12 +89,11 @@ Expr present_length(Site& site, const Scores& scores, Expr past, Expr new_keys) 
 void fit_positions(Site& site, const Scores& scores, Expr cache_length) {
   site.caution(site.shape(5, 1, max_rank).count() == scores.batch,
                "needs one length in seqlens_k for each of {} sequences", scores.batch);
-  if (!site.flag("sliding_window_cache")) {
-    const Expr least =
-        select(scores.queries == scores.keys || site.has_input(16), 0, scores.queries - 1);
-    site.caution(indices_within(site, 5, least, cache_length - 1),
-                 "needs seqlens_k to cover the new tokens and to fit the cache");
-  }
+  const Expr least =
+      select(scores.queries == scores.keys || site.has_input(16), 0, scores.queries - 1);
+  const Expr end = site.flag("sliding_window_cache") ? scores.keys : cache_length;
+  site.caution(indices_within(site, 5, least, end - 1),
+               "needs seqlens_k to cover the new tokens and to fit the cache");
   if (!site.has_input(9)) return;
   const Shape& positions = site.shape(9, 2, max_rank);
   site.require(positions[0] == scores.batch && positions[1] >= scores.queries,
@@ -122,12 +129,19 @@ void group_query_attention(Site& site) {
   site.set_output(2, cache_type, cache);
   site.set_output(3, scores.shape());
 
+  site.refuse(site.has_output(3) != (site.integer("qk_output", 0) != 0),
+              "needs both qk_output and an output for the scores, or neither");
+  site.refuse(site.has_output(1) != site.has_output(2),
+              "needs both a present key and a present value, or neither");
+  site.refuse(!site.has_input(12) &&
+                  (cache_type != site.dtype(0) || site.integer("kv_cache_bit_width", 0) != 0),
+              "needs scales for a quantized cache");
   fit_rotary_tables(site, groups, scores);
   expect_score_bias(site, 10, scores);
   expect(site, 11, {groups.heads}, "the head sinks");
   fit_positions(site, scores, cache[2]);
   if (site.has_input(12)) site.incomplete("quantizes its cache, whose scales are not checked");
-  if (site.has_input(14)) lacks_cpu_kernel(site, "normalising queries and keys");
+  site.lacks_kernel(site.has_input(14) || site.has_input(15), "normalising queries and keys");
 }
 
 /// The cache is always a buffer that the present shares.
@@ -157,7 +171,7 @@ void paged_attention(Site& site) {
   const Shape key{query[0], groups.key_heads * groups.size};
   expect(site, 1, key, "the key");
   if (!is_latent) expect(site, 2, key, "the value");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 Products group_query_products(const InferredNode& node) {

@@ -12,14 +12,14 @@ void remove_padding(Site& site) {
   site.set_output(1, input.slice(0, 2));
   site.set_output(2, {input[0] + 1});
   site.set_output(3, {1});
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void restore_padding(Site& site) {
   Shape padded = site.shape(1, 2);
   padded.push_back(site.shape(0, 2)[1]);
   site.set_output(0, padded);
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 /// The offsets of tokens, which are followed by the cumulative lengths and the bias on scores.
@@ -27,7 +27,7 @@ void expect_packing(Site& site, int offsets, Expr heads) {
   const Shape padded = site.shape(offsets, 2);
   expect(site, offsets + 1, {padded[0] + 1}, "the cumulative lengths");
   expect_score_bias(site, offsets + 2, {padded[0], heads, padded[1], padded[1]});
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void packed_attention(Site& site) {

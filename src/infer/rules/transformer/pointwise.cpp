@@ -32,7 +32,7 @@ void gated_unit(Site& site) {
     expect(site, 1, {width}, "the bias");
     site.set_output(0, with_last_size(site, 0, floor_div(width, 2)));
   }
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void gemm_gelu(Site& site) {
@@ -40,21 +40,21 @@ void gemm_gelu(Site& site) {
   site.require(last_size(site, 0) == weights[0], "needs an input of width {}", weights[0]);
   expect(site, 2, {weights[1]}, "the bias");
   site.set_output(0, with_last_size(site, 0, weights[1]));
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void bias_add(Site& site) {
   same_shape(site);
   expect(site, 1, {last_size(site, 0)}, "the bias");
   expect(site, 2, site.shape(0), "the residual");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 /// The kernel only repeats the bias's elements, whatever its shape.
 void bias_softmax(Site& site) {
   same_shape(site);
   site.axis("axis", 1, site.shape(0).rank());
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void dropout(Site& site) {
@@ -65,7 +65,7 @@ void dropout(Site& site) {
     expect(site, 1, site.shape(1).rank() == 1 ? Shape{last_size(site, 0)} : input, "the bias");
     expect(site, 2, input, "the residual");
   }
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void gated_add(Site& site) {
@@ -123,7 +123,7 @@ void group_norm(Site& site) {
   expect(site, 1, {channels}, "the scale");
   expect(site, 2, {channels}, "the bias");
   expect(site, 4, {channels}, "the residual's bias");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
   if (!site.has_input(3)) return;
   if (site.shape(3).rank() == 2) {
     expect(site, 3, {input[0], channels}, "the residual");

@@ -45,10 +45,20 @@ void matmul_nbits(Site& site) {
 
   const std::int64_t bits = element_bits(site);
   const std::int64_t block = block_size(site, count_attribute(site, "block_size"));
-  if (site.flag("weight_prepacked") || site.shape(1).count().is(0)) {
+  if (site.flag("weight_prepacked")) {
     return site.incomplete("has weights in a provider's own layout, which is not checked");
   }
+  site.lacks_kernel(bits == 8 && site.has_input(3) && site.dtype(3) != DType::uint8,
+                    "8 bits with zero points that are floats");
   const Expr blocks = ceil_div(rows, block);
+  // An adapter that is not in use has no weights, and its product is zero. A run may feed either.
+  const Expr count = site.shape(1).count();
+  if (count.is(0)) return;
+  if (!count.is_constant()) {
+    site.require(count == 0 || count == columns * blocks * (block * bits / 8),
+                 "needs no weights, or those of {} columns", columns);
+    return site.incomplete("has weights of no fixed size, whose layout is not checked");
+  }
   expect_packed(site, 1, {columns, blocks, block * bits / 8}, "the weights");
   expect_packed(site, 2, {columns, blocks}, "the scales");
   const bool packs_zeros = site.has_input(3) && site.dtype(3) == DType::uint8;
@@ -73,7 +83,7 @@ void matmul_nbits_fused(Site& site) {
   }
   site.set_output(is_qkv ? 3 : 1, site.shape(0));
   expect(site, 2, {rows}, "the norm's scale");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void matmul_bnb4(Site& site) {
@@ -81,7 +91,9 @@ void matmul_bnb4(Site& site) {
   const Expr n = count_attribute(site, "N");
   site.set_output(0,
                   site.flag("transB", true) ? times_matrix(site, k, n) : times_matrix(site, n, k));
-  const Expr blocks = ceil_div(k * n, count_attribute(site, "block_size"));
+  const std::int64_t block = count_attribute(site, "block_size");
+  site.lacks_kernel(block < 16 || block > 256 || (block & (block - 1)) != 0, "this block_size");
+  const Expr blocks = ceil_div(k * n, block);
   site.require(site.shape(1).count() >= ceil_div(k * n, 2), "needs {} weights of 4 bits", k * n);
   site.require(site.shape(2).count() >= blocks, "needs a scale for each of {} blocks", blocks);
 }
@@ -100,7 +112,7 @@ void matmul_block_float(Site& site) {
   const Shape weights = site.shape(1, 2);
   site.set_output(0, times_matrix(site, weights[1] * (is_four_bit ? 2 : 1), weights[0]));
   expect(site, is_four_bit ? 5 : 4, {weights[0]}, "the bias");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 void gather_block_quantized(Site& site) {
@@ -114,6 +126,8 @@ void gather_block_quantized(Site& site) {
   if (is_packed && (gathered != 0 || quantized != rank - 1)) {
     site.fail("needs uint8 data to be gathered on its first axis and quantized on its last");
   }
+  site.refuse(dtype_bits(site.dtype(0)) == 4 && site.integer("bits", 4) != 4,
+              "needs bits = 4 for this type");
   table.back() *= per_byte;
 
   Shape output = table.slice(0, gathered);

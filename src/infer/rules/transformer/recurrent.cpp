@@ -10,7 +10,7 @@ namespace {
 Shape windowed(Site& site, Shape state) {
   if (const std::int64_t window = count_attribute(site, "state_window", 0); window > 0) {
     state.insert(state.begin(), window);
-    lacks_cpu_kernel(site, "state_window");
+    site.lacks_kernel(true, "state_window");
   }
   return state;
 }
@@ -20,14 +20,14 @@ void expect_gates(Site& site, const Shape& query, Expr state_heads, Expr key_siz
   const bool is_gated = rule == "gated" || rule == "gated_delta";
   const bool is_delta = rule == "delta" || rule == "gated_delta";
   if (!is_gated && !is_delta && rule != "linear") site.fail("needs a known update_rule");
-  if (is_gated) {
+  if (is_gated || site.has_input(4)) {
     const Expr width = site.shape(4, 3)[2];
     expect(site, 4, {query[0], query[1], width}, "the decay");
     site.require(width == state_heads || width == state_heads * key_size,
                  "needs a decay for each of {} heads, or for each element of their keys",
                  state_heads);
   }
-  if (is_delta) {
+  if (is_delta || site.has_input(5)) {
     const Expr width = site.shape(5, 3)[2];
     expect(site, 5, {query[0], query[1], width}, "the update rate");
     site.require(width == state_heads || width == 1,
@@ -54,7 +54,7 @@ void linear_attention(Site& site) {
   expect(site, 1, {query[0], query[1], is_standard ? key_heads * key_size : key_width}, "the key");
   expect(site, 2, {query[0], query[1], state_heads * value_size}, "the value");
   if (is_standard) {
-    lacks_cpu_kernel(site);
+    site.lacks_kernel(true);
   } else {
     site.require_for_kernel(key_size >= 1 && value_size >= 1 && key_width >= 1,
                             "needs heads that are not empty");
@@ -65,6 +65,7 @@ void linear_attention(Site& site) {
 
   const Shape state = windowed(site, {query[0], state_heads, key_size, value_size});
   const DType state_type = site.dtype(site.has_input(3) ? 3 : 0);
+  site.lacks_kernel(state_type != site.dtype(0), "a state of another type");
   expect(site, 3, state, "the past state");
   site.set_output(0, {query[0], query[1], output_heads * value_size});
   site.set_output(1, state_type, state);
@@ -100,13 +101,14 @@ void causal_conv(Site& site) {
   site.set_output(0, input);
   if (input.rank() != 3) site.give_up("keeps a state of several axes, which is not modelled");
   const bool channels_last = site.flag("channels_last");
+  site.lacks_kernel(site.has_attribute("state_channels_last"), "state_channels_last");
   const Expr channels = input[channels_last ? 2 : 1];
   const Expr history = history_length(site, channels);
   const Shape state = windowed(site, channels_last ? Shape{input[0], history, channels}
                                                    : Shape{input[0], channels, history});
   expect(site, 2, {channels}, "the bias");
   if (site.domain() == domain::onnx) {
-    lacks_cpu_kernel(site);
+    site.lacks_kernel(true);
     const Shape past = site.has_input(3) ? site.shape(3, 3) : state;
     // In the defining graph, Concat joins the past and the input, and ignores an empty one's shape.
     if (!past.is(state) && !proves(tensor::is_filled(past) && tensor::is_filled(input))) {

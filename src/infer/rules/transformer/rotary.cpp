@@ -42,7 +42,7 @@ void fit_positions(Site& site, int input, const Tokens& tokens, Expr rows, Expr 
 
 void standard_rotary(Site& site) {
   const Tokens tokens = match_tokens(site, Expr::unknown());
-  if (!has_kernel_type(site)) lacks_cpu_kernel(site, "this type");
+  site.lacks_kernel(!has_kernel_type(site), "this type");
   const Expr width = floor_div(tokens.rotated > 0 ? tokens.rotated : tokens.head_size, 2);
   if (site.has_input(3)) {
     const Expr rows = site.shape(1, 2)[0];
@@ -112,7 +112,7 @@ void gemma_rotary(Site& site) {
   site.set_output(0, query);
   site.set_output(1, query);
   expect(site, 0, {query[0], query[2], query[3]}, "the angles");
-  lacks_cpu_kernel(site);
+  site.lacks_kernel(true);
 }
 
 }  // namespace
