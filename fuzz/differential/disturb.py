@@ -49,6 +49,7 @@ class _Disturbance:
         return self.rng.choices(nodes, weights)[0]
 
     def _number(self, near: int) -> int:
+        near = near if abs(near) < 1 << 31 else 1
         return self.rng.choice((near + 1, near - 1, -near, 2 * near, 0, 1, -1, 2, 3, 5, -7))
 
     def _change_list(self, items: MutableSequence[Any], fresh: Callable[[Any], Any]) -> None:
@@ -138,12 +139,12 @@ class _Disturbance:
     def change_opset(self) -> None:
         imported = self.rng.choice(self.model.opset_import)
         chance = self.rng.random()
-        if chance < 0.05:
+        if chance < 0.05 and len(self.model.opset_import) > 1:
             self.model.opset_import.remove(imported)
         elif chance < 0.1:
             self.model.ir_version = self.rng.choice((3, 4, 13, 14, 15))
         elif imported.domain:
-            imported.version = self._number(imported.version)
+            imported.version = max(self._number(imported.version), 1)
         else:
             imported.version = self.rng.randint(registry.OLDEST_OPSET, registry.NEWEST_OPSET + 1)
 

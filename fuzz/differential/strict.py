@@ -16,6 +16,7 @@ from fuzz.oracle.sandbox import Sandbox
 _MOST_TRIALS = 5
 # Python has no type for some outputs, which is no fault of the session's.
 _UNCONVERTED = re.compile("No corresponding Numpy type|Unsupported type for Numpy")
+_LACKS_TYPE = re.compile(r"no CPU kernel (in|for (opset|\w*(int|float)\d|bool|object))")
 
 
 def _flags(trial: Trial) -> list[str]:
@@ -36,7 +37,7 @@ def _forms(answer: Answer) -> list[str]:
 def _with_plain_contents(trial: Trial) -> Iterator[Trial]:
     for filler in (0, 1):
         feeds = {
-            name: x if x.dtype == object else np.full_like(x, filler)
+            name: np.full_like(x, str(filler) if x.dtype == object else filler)
             for name, x in trial.feeds.items()
         }
         yield Trial(trial.sizes, feeds)
@@ -78,7 +79,7 @@ def check_strict(case: Case, dimwise: Dimwise, sandbox: Sandbox) -> Outcome:
         finding = _fault(trial, default, plain)
         verdict = "passes" if report.ok else "refuses"
         outcome.counts[f"runs that {'fail' if finding else 'succeed'} and --strict {verdict}"] += 1
-        alarms = [x for x in report.diagnostics if x["code"] == "no-kernel"]
+        alarms = [x for x in report.diagnostics if _LACKS_TYPE.search(x["message"])]
         if not finding and alarms and dimwise.runtime != "onnxruntime":
             message, operator = alarms[0]["message"], alarms[0]["op"]
             outcome.findings.append(Finding(Fault.FALSE_ALARM, message, operator, trial))

@@ -96,7 +96,7 @@ class Judge {
       if (!question || !refuse(*question)) report_dead_end(question.has_value());
     } else {
       if (!question || !warn_of_cautions(*question, strict)) warn_of_unmet_cautions();
-      if (study_.inference().may_be_misread) warn_of_misreads();
+      if (study_.inference().possible_misread) warn_of_misreads();
       warn_of_fixed_axes();
       if (strict) demand_proof();
     }
@@ -220,17 +220,16 @@ class Judge {
     }
   }
 
-  /// The loader knows only what the file says.
+  /// The loader knows only what the file says, though its stored shapes may say these very sizes.
   void warn_of_misreads() {
     const std::shared_ptr<const Study> of_file =
         study_.redo({.rules = study_.options().rules, .runtime = study_.options().runtime});
-    const Study& general = *of_file;
-    const std::vector<infer::Finding>& findings = general.inference().findings;
-    const auto first =
-        std::ranges::find(findings, infer::refusal::misread,
-                          [](const infer::Finding& one) { return one.problem.code; });
-    if (first == findings.end()) return;
-    misread_ = {add(diagnostic_of(general, *first)).node, first->problem.message};
+    const auto is_shown = [](const infer::Finding& one) {
+      return one.problem.code == infer::refusal::misread || one.problem.code == "stale-shape";
+    };
+    if (std::ranges::none_of(of_file->inference().findings, is_shown)) return;
+    const infer::Finding& misread = *study_.inference().possible_misread;
+    misread_ = {add(diagnostic_of(study_, misread)).node, misread.problem.message};
   }
 
   void warn_of_unmet_cautions() {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/name_hash.hpp"
 #include "graph/tensor.hpp"
@@ -136,6 +137,13 @@ void Builder::add_input(std::string_view name, TypeId type) {
 
 void Builder::add_initializer(std::string_view name, TensorId tensor, bool may_override) {
   ValueId id = names_.find(graph_, name);
+  if (id == none && !may_override && graph_ == main_graph &&
+      !std::exchange(has_unlisted_weight_, true)) {
+    report(Severity::warning, "unlisted-weight", none,
+           fmt::format("the weight '{}' is no input, as it must be before IR version 4, and ONNX "
+                       "Runtime may not find it: set a later IR version",
+                       name));
+  }
   if (id == none) id = define(name).first;
   Value& value = model_.values[id];
   if (value.initializer == none) {

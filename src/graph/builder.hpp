@@ -113,6 +113,7 @@ class Builder {
   void report_repeated_node_names();
 
   Model model_;
+  bool has_unlisted_weight_ = false;
   NameTable<Value> names_{model_.values};
   std::unordered_map<OperatorKey, OperatorId, OperatorHash> operators_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, FunctionId> functions_;

@@ -52,13 +52,6 @@ const Options::CustomRule* custom_rule_for(const Options& options, const graph::
   return found == options.rules.end() ? nullptr : &*found;
 }
 
-bool lies_in_a_loop(const graph::Model& model, graph::GraphId id) {
-  for (; id != graph::none && model.graphs[id].owner != graph::none; id = model.graphs[id].parent) {
-    if (!model.graphs[id].inputs.empty()) return true;
-  }
-  return false;
-}
-
 std::uint32_t first_gap(std::span<Value* const> inputs) {
   for (const Value* input : inputs) {
     if (input != nullptr && input->gap != graph::none) return input->gap;
@@ -396,17 +389,20 @@ void Driver::finish_output(graph::NodeId id, const Inputs& inputs, graph::ValueI
   ledger_.mark_incomplete(result_.gaps[value.gap].place, result_.gaps[value.gap].reason);
 }
 
-void Driver::check_fed_type(graph::GraphId id, graph::ValueId formal, const Value& fed) {
-  const graph::Value& input = model_.values[formal];
-  const graph::DeclaredType* type = &model_.types[input.declared];
-  while (type->inner != graph::none && type->kind != TypeKind::map)
-    type = &model_.types[type->inner];
-  if (type->dtype == DType::unknown || fed.dtype == DType::unknown || type->dtype == fed.dtype)
+void Driver::check_declared_type(graph::GraphId id, graph::ValueId formal, const Value& actual) {
+  if (formal == graph::none || model_.graphs[id].owner == graph::none) return;
+  graph::TypeId type = model_.values[formal].declared;
+  if (type == graph::none) return;
+  while (model_.types[type].inner != graph::none && model_.types[type].kind != TypeKind::map) {
+    type = model_.types[type].inner;
+  }
+  const DType declared = model_.types[type].dtype;
+  if (declared == DType::unknown || actual.dtype == DType::unknown || declared == actual.dtype)
     return;
-  if (model_.graphs[id].owner == graph::none) return;
-  ledger_.report(Severity::error, "type-mismatch", place_of(model_.graphs[id].owner),
-                 fmt::format("gives {} to '{}', which its body declares as {}",
-                             dtype_name(fed.dtype), input.name, dtype_name(type->dtype)));
+  ledger_.report(
+      Severity::error, "declared-type-mismatch", place_of(model_.graphs[id].owner),
+      fmt::format("has a body that declares '{}' as {}, but it is {}", model_.values[formal].name,
+                  dtype_name(declared), dtype_name(actual.dtype)));
 }
 
 std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> inputs) {
@@ -418,7 +414,7 @@ std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> in
     const graph::TypeId declared = model_.values[body.inputs[i]].declared;
     const bool takes_optional =
         declared != graph::none && model_.types[declared].kind == TypeKind::optional;
-    if (declared != graph::none) check_fed_type(id, body.inputs[i], input);
+    check_declared_type(id, body.inputs[i], input);
     if (takes_optional && (input.kind == TypeKind::tensor || input.kind == TypeKind::sequence)) {
       input = container_of(TypeKind::optional, 1, inputs[i]);
     }
@@ -432,6 +428,8 @@ std::vector<Value> Driver::run_body(graph::GraphId id, std::span<const Value> in
   std::vector<Value> outputs;
   for (const graph::ValueId output : body.outputs) {
     outputs.push_back(output == graph::none ? Value{} : result_.values[output]);
+    // The values of any other body are checked at the end.
+    if (is_vetting_) check_declared_type(id, output, outputs.back());
     load_elements(model_, outputs.back(), max_tracked_elements);
     refresh(outputs.back());
     pay_for_bulk(outputs.back());
@@ -491,8 +489,12 @@ void Driver::vet_unentered(graph::GraphId id, const std::function<std::vector<Va
     }
   }
   ledger_.discard(start);
-  // Within a loop, the failure may rest on what only this pass knows.
-  if (!mismatch || releases().bits == 0 || lies_in_a_loop(model_, model_.graphs[id].parent)) return;
+  // onnx knows nothing of one pass of a loop, or of the items in a sequence.
+  if (!mismatch || releases().bits == 0 || is_in_a_pass(result_, &current_visit())) return;
+  const auto inputs = model_.inputs_of(model_.nodes[mismatch->problem.node]);
+  if (!inputs.empty() && inputs[0] != graph::none &&
+      result_.values[inputs[0]].kind == TypeKind::sequence)
+    return;
   mismatch->problem.severity = Severity::warning;
   mismatch->problem.code = refusal::misread;
   mismatch->problem.message += "; it need not run, but ONNX Runtime may refuse it on loading";

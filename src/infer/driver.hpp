@@ -130,7 +130,7 @@ class Driver {
   void bind_operators();
   void run_graph(graph::GraphId id);
   void vet_unentered(graph::GraphId id, const std::function<std::vector<Value>()>& work);
-  void check_fed_type(graph::GraphId id, graph::ValueId formal, const Value& fed);
+  void check_declared_type(graph::GraphId id, graph::ValueId formal, const Value& actual);
   void stop_at(std::span<const graph::NodeId> rest);
   void run_node(graph::NodeId id, std::vector<Value>& outputs, std::vector<Value>& copies);
   Value* current(Value& value, std::vector<Value>& copies) const;

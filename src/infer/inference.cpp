@@ -9,6 +9,7 @@
 #include "infer/driver.hpp"
 #include "infer/formulas.hpp"
 #include "infer/inputs.hpp"
+#include "infer/optimizer_faults.hpp"
 #include "infer/refusals.hpp"
 #include "symbolic/work.hpp"
 
@@ -105,11 +106,13 @@ void run(const graph::Model& model, const Options& options, Inference& result) {
   const auto is_error = [](const Finding& one) { return one.problem.severity == Severity::error; };
   if (result.releases.bits != 0 && std::ranges::none_of(result.findings, is_error)) {
     find_misreads(model, result);
+    caution_against_optimizer(model, result);
   }
   if (options.dims.empty() && options.input_shapes.empty() && options.values.empty()) return;
-  result.may_be_misread = std::erase_if(result.findings, [](const Finding& one) {
-                            return one.problem.code == refusal::misread;
-                          }) != 0;
+  const auto is_misread = [](const Finding& one) { return one.problem.code == refusal::misread; };
+  const auto first = std::ranges::find_if(result.findings, is_misread);
+  if (first != result.findings.end()) result.possible_misread = *first;
+  std::erase_if(result.findings, is_misread);
 }
 
 }  // namespace

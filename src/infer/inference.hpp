@@ -194,8 +194,9 @@ struct Inference {
   std::optional<Gap> incomplete;
   /// A caution is open, or was too wide to keep. Other sizes might show it more clearly.
   bool has_met_caution = false;
-  /// The loader would go wrong if it knew the given sizes. A study without them tells if it does.
-  bool may_be_misread = false;
+  /// Where the loader would go wrong if it knew the given sizes. A study without them tells if it
+  /// does.
+  std::optional<Finding> possible_misread;
 
   [[nodiscard]] bool complete() const { return !incomplete; }
   /// The first reason stays.

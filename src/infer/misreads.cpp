@@ -32,10 +32,10 @@ bool changes_rank(const InferredNode& node) {
 
 }  // namespace
 
-Misreads::Misreads(const graph::Model& model, const Inference& inference, Shown shown)
+Misreads::Misreads(const graph::Model& model, const Inference& inference, bool is_folded)
     : departures_(inference.departures),
       is_more_than_compared_(model.values.size()),
-      shown_(shown) {
+      is_folded_(is_folded) {
   std::ranges::sort(departures_);
   for (const graph::Operator& op : model.operators) {
     records_.push_back(op.function == none ? record_of(op) : nullptr);
@@ -55,7 +55,7 @@ InputList Misreads::of(const InferredNode& node) const {
   if (record == nullptr || !node.has_input(0)) return {};
   InputList inputs = record->loader_fault != nullptr ? record->loader_fault(node) : InputList{};
   if (inputs.empty() && std::ranges::binary_search(departures_, node.id)) {
-    inputs = only_if(node.shows_its_sizes() || (shown_ == Shown::folded && changes_rank(node)), 0);
+    inputs = only_if(node.shows_its_sizes() || (is_folded_ && changes_rank(node)), 0);
   }
   return inputs.empty() ? misread_elements(node) : inputs;
 }
@@ -68,8 +68,6 @@ InputList Misreads::misread_elements(const InferredNode& it) const {
   const std::string_view op = it.op().name;
   if (op == "Resize" || op == "Upsample")
     return followed(true, it.node().inputs.count == 2 ? 1 : 2);
-  // The others do harm only once a rewrite has brought what follows into view.
-  if (shown_ == Shown::as_it_is) return {};
   // ONNX Runtime multiplies the elements, and does not count them.
   if (op == "Size") {
     const ValueId size = it.model().outputs_of(it.node())[0];

@@ -10,10 +10,8 @@ namespace dimwise::infer {
 
 class Misreads {
  public:
-  /// What the model shows to onnx: no more than now, or after a rewrite, its sizes or its elements.
-  enum class Shown : std::uint8_t { as_it_is, sizes, folded };
-
-  Misreads(const graph::Model& model, const Inference& inference, Shown shown);
+  /// With `is_folded`, the model may come to show more than it does now.
+  Misreads(const graph::Model& model, const Inference& inference, bool is_folded = false);
 
   /// The inputs from which it would.
   [[nodiscard]] InputList of(const InferredNode& node) const;
@@ -27,7 +25,7 @@ class Misreads {
   std::vector<const OperatorRecord*> records_;
   /// By ValueId: read by more than an Equal, which is all that a rank usually meets.
   std::vector<bool> is_more_than_compared_;
-  Shown shown_;
+  bool is_folded_;
 };
 
 }  // namespace dimwise::infer

@@ -61,23 +61,12 @@ void check_external_sizes(const graph::Model& model, Inference& result) {
   }
 }
 
-/// onnx infers a loop's body once, and knows nothing of one pass.
-bool is_in_a_pass(const Inference& result, const Visit* visit) {
-  while (visit != nullptr && !visit->is_pass && visit->parent != none) {
-    visit = &result.visits[visit->parent];
-  }
-  return visit != nullptr && visit->is_pass;
-}
-
 }  // namespace
 
 bool is_refusal(const graph::Problem& problem) {
-  constexpr std::array codes{refusal::no_kernel,
-                             refusal::refused,
-                             refusal::misread,
-                             std::string_view("external-data-outside"),
-                             std::string_view("function-opset-differs"),
-                             std::string_view("repeated-weight")};
+  constexpr auto codes = std::to_array<std::string_view>(
+      {refusal::no_kernel, refusal::refused, refusal::misread, "external-data-outside",
+       "function-opset-differs", "repeated-weight", "unlisted-weight"});
   return std::ranges::find(codes, problem.code) != codes.end();
 }
 
@@ -88,8 +77,9 @@ void find_refusals_of_file(const graph::Model& model, Releases releases, Inferen
 }
 
 void find_misreads(const graph::Model& model, Inference& result) {
-  const Misreads misreads(model, result, Misreads::Shown::as_it_is);
+  const Misreads misreads(model, result);
   for_each_node(model, result, [&](const InferredNode& node) {
+    // onnx infers a loop's body once, and knows nothing of one pass.
     if (misreads.of(node).empty() || is_in_a_pass(result, node.scope.visit)) return;
     result.findings.push_back(
         {{Severity::warning, refusal::misread, node.id,

@@ -39,6 +39,13 @@ const graph::Attribute* find_attribute(const graph::Model& model, const graph::N
   return resolve(model, named(model, node.attributes, name), frame);
 }
 
+bool is_in_a_pass(const Inference& inference, const Visit* visit) {
+  while (visit != nullptr && !visit->is_pass && visit->parent != graph::none) {
+    visit = &inference.visits[visit->parent];
+  }
+  return visit != nullptr && visit->is_pass;
+}
+
 Traversal::Traversal(const graph::Model& model, const Inference* inference)
     : model_(model), inference_(inference) {
   if (inference == nullptr || inference->visits.size() == 1) return;

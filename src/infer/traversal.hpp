@@ -26,6 +26,9 @@ const graph::Attribute* resolve(const graph::Model& model, const graph::Attribut
 const graph::Attribute* find_attribute(const graph::Model& model, const graph::Node& node,
                                        std::string_view name, const Frame* frame);
 
+/// Whether it is one pass of a loop that was unrolled, or lies within one.
+bool is_in_a_pass(const Inference& inference, const Visit* visit);
+
 /// One time through a graph.
 struct Scope {
   graph::GraphId graph = graph::main_graph;

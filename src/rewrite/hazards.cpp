@@ -39,9 +39,7 @@ bool has_clashing_branches(const Study& study, NodeId node) {
 std::vector<Hazard> find_hazards(const Study& study, const Model& original, bool is_folded) {
   const Model& model = study.model();
   std::vector<Hazard> hazards = hazards_of_optimizer(study, original, is_folded);
-  using Shown = infer::Misreads::Shown;
-  const infer::Misreads misreads(model, study.inference(),
-                                 is_folded ? Shown::folded : Shown::sizes);
+  const infer::Misreads misreads(model, study.inference(), is_folded);
   for_each_node(model, study.inference(), [&](const InferredNode& node) {
     infer::InputList inputs = misreads.of(node);
     if (inputs.empty()) return;

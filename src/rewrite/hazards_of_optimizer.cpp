@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "infer/optimizer_faults.hpp"
 #include "rewrite/editor/emitter.hpp"
 #include "rewrite/failures.hpp"
 
@@ -15,16 +16,6 @@ using graph::Model;
 using infer::has_size;
 using infer::InferredNode;
 using sym::Expr;
-
-/// Whether it is Unsqueeze(Gather(Shape(x))).
-bool is_picked_from_a_shape(const Model& model, ValueId value) {
-  for (const std::string_view op : {"Unsqueeze", "Gather", "Shape"}) {
-    const NodeId producer = value == none ? none : model.values[value].producer;
-    if (producer == none || standard_op(model, producer) != op) return false;
-    value = input_of(model, producer, 0);
-  }
-  return true;
-}
 
 /// Where a Concat gives a Reshape its target, the optimizer writes 0 for each size that it sees to
 /// be the input's, and -1 for the last computed one. That demands less, and fails beside a 0.
@@ -48,7 +39,7 @@ bool loses_a_size(const InferredNode& it, bool is_unproved,
       continue;
     }
     if (it.value(piece).elements.size() != 1) return false;
-    const bool is_picked = is_picked_from_a_shape(model, piece);
+    const bool is_picked = infer::is_picked_from_a_shape(model, piece);
     const bool is_copy =
         is_picked && axis < from.size() && sym::proves(it.value(piece).elements[0] == from[axis]);
     is_news |= is_copy || !is_picked;

@@ -332,7 +332,7 @@ void check_row(const Row& row) {
     const bool may_have_gaps = std::ranges::any_of(tested.inputs, is_vague) ||
                                std::ranges::any_of(tested.outputs, is_vague);
     // The gap of an input that is not fully known stands for those that follow from it.
-    const bool is_explained = may_have_gaps && run.gaps().empty() && !run.result().complete;
+    const bool is_explained = may_have_gaps && run.gaps().empty() && !run.result().complete();
     if (tested.clause(Kind::unknown) != nullptr ? !is_explained : !may_have_gaps) {
       check_messages("a gap", run.gaps(), tested.clause(Kind::unknown));
     }

@@ -44,6 +44,7 @@ constexpr auto table = std::to_array<AttributeLimit>({
     among("Cast CastLike", "round_mode", "up down nearest"),
     among("Gelu", "approximate", "none tanh"),
     {"Slice CenterCropPad MeanVarianceNormalization Split", "axes split", filled},
+    {"Scan", "directions scan_input_directions scan_output_directions", range, 0, 1},
     {"RandomNormal RandomNormalLike", "scale", positive},
     {"Squeeze", "", kept_input, 1},
     {"LayerNormalization MaxUnpool QLinearAdd QLinearMul QLinearAveragePool QLinearConcat", "",

@@ -23,6 +23,11 @@ bool is_convex_in(Cond cond, Expr counter) {
   return slope_in(node.operands()[0], counter).known();
 }
 
+bool have_like_shapes(const Outcome& one, const Outcome& other) {
+  return one.can_succeed() && other.can_succeed() &&
+         std::ranges::equal(one.values, other.values, &Shape::is, &Value::shape, &Value::shape);
+}
+
 void conditional(Site& site) {
   const Cond taken = site.scalar(0) != 0;
   Driver& driver = site.driver();
@@ -33,6 +38,10 @@ void conditional(Site& site) {
         body_of(site, is_then ? "then_branch" : "else_branch", 0, site.output_count());
     outcomes.push_back(driver.attempt_body(body, is_then ? taken : !taken,
                                            [&] { return driver.run_body(body, {}); }));
+  }
+  if (site.opset() < 11 && site.has(all_releases) && !driver.is_for_rewriting() &&
+      !have_like_shapes(outcomes[0], outcomes[1])) {
+    site.incomplete("has branches whose shapes may differ, which onnx merges before opset 11");
   }
   merge_branches(site, outcomes, first_local);
 }
@@ -64,6 +73,14 @@ void scan(Site& site) {
     const auto axes = site.integers(name);
     return site.wrap_axis(std::cmp_less(i, axes.size()) ? axes[i] : 0, rank);
   };
+
+  for (const auto& [prefix, count] : {std::pair<std::string, std::int64_t>{"scan_input_", scanned},
+                                      {"scan_output_", site.output_count() - states}}) {
+    for (const std::string& name : {prefix + "axes", prefix + "directions"}) {
+      site.refuse(site.has_attribute(name) && std::ssize(site.integers(name)) != count,
+                  "needs {} of length {}", name, count);
+    }
+  }
 
   Expr batch;
   Expr length;
@@ -113,8 +130,10 @@ void scan(Site& site) {
       }
       shape = before;
     } else {
-      shape.insert(shape.begin() + axis_in("scan_output_axes", i - states, shape.rank() + 1),
-                   length);
+      const int axis = axis_in("scan_output_axes", i - states, shape.rank() + 1);
+      if (axis != 0)
+        site.caution_in(all_releases, shape.count() >= 1, "needs slices that are not empty");
+      shape.insert(shape.begin() + axis, length);
     }
     if (batch_axes != 0) shape.insert(shape.begin(), batch);
     site.set_output(i, std::move(shape));

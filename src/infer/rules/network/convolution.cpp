@@ -183,6 +183,8 @@ void conv_transpose(Site& site) {
     const WindowAxis along = window.axis(i);
     site.refuse(!extra.empty() && proves(extra[i] >= max(along.stride, along.dilation)),
                 "needs an output_padding below its stride or its dilation");
+    if (!extra.empty() && extra[i] > 0)
+      site.caution_in(release_1_32, x[i + 2] >= 1, "needs axis {} not to be empty", i + 2);
     if (!target.empty() && target[i] < 1) site.fail("needs a positive output_shape");
     result.push_back(transposed_size(site, along, window.auto_pad(), x[i + 2],
                                      extra.empty() ? 0 : extra[i],

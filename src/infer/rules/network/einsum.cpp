@@ -97,8 +97,8 @@ class Bindings {
     }
     if (term.ellipsis) bind_ellipsis(shape.slice(split, split + hidden));
     for (const Expr size : shape) {
-      site_.caution_in(term.ellipsis ? all_releases : release_1_24, size >= 1,
-                       "needs operands that are not empty");
+      site_.caution_in(term.ellipsis || site_.input_count() > 2 ? all_releases : release_1_24,
+                       size >= 1, "needs operands that are not empty");
     }
   }
 

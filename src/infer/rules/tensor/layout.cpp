@@ -146,9 +146,8 @@ void pad(Site& site) {
   const bool copies = mode == "reflect" || mode == "edge" || mode == "wrap";
   site.require(copies || mode == "constant", "needs the mode constant, reflect, edge or wrap");
   require_single(site, 2, "its constant", any_rank);
-  site.refuse(
-      site.has_input(3) && site.dtype(3) == DType::int32 && site.input(3).constant != graph::none,
-      "needs constant axes to be int64");
+  site.refuse(site.has_input(3) && site.dtype(3) == DType::int32 && site.has_elements(3),
+              "needs constant axes to be int64");
   Shape shape = site.shape(0, 1, any_rank);
   const Padding padding = padding_of(site, shape.rank());
   for (int axis = 0; axis < shape.rank(); ++axis) {
