@@ -193,8 +193,9 @@ std::string names_text(const Study& study, const std::vector<sym::SymbolId>& ids
 std::optional<Diagnostic> judge_fit(const Costing& costing, Limited limited, bool strict,
                                     MemoryFit& fit) {
   const FreeSizes sizes = free_sizes(costing);
-  // A range says that requests differ. An open size only asks for the largest that fits.
-  const bool has_range = sizes.varying.size() > sizes.open.size();
+  // A range says that requests differ. An open size only asks for the largest that fits,
+  // unless every size must.
+  const bool has_range = sizes.varying.size() > (strict ? 0 : sizes.open.size());
   Basis basis;
   if (limited == Limited::session) {
     basis = has_range ? session::Traffic::changing : session::Traffic::repeated;

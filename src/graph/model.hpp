@@ -28,6 +28,9 @@ using FunctionId = std::uint32_t;
 inline constexpr std::uint32_t none = 0xffffffff;
 inline constexpr GraphId main_graph = 0;
 
+/// Starts the name of a node that a rewrite has added to keep a model's behaviour.
+inline constexpr std::string_view safeguard_prefix = "dimwise/";
+
 /// A stretch of one of the Model's arrays.
 struct Slice {
   std::uint32_t first = 0;

@@ -84,11 +84,19 @@ class DeclarationCheck {
     std::vector<graph::NameMap<std::string_view, NamedAxis>> names(model_.graphs.size());
     for (ValueId id = 0; id < model_.values.size(); ++id) {
       const graph::Value& stored = model_.values[id];
-      if (stored.declared == none || !is_read[id] || !model_.types[stored.declared].has_shape)
+      if (stored.declared == none || !is_read[id] || !model_.types[stored.declared].has_shape ||
+          is_weight(stored))
         continue;
       if (auto claim = find_false_claim(id, names[stored.graph])) return claim;
     }
     return std::nullopt;
+  }
+
+  /// The runtime takes its shape from the tensor itself.
+  [[nodiscard]] bool is_weight(const graph::Value& value) const {
+    return value.producer != none
+               ? model_.operators[model_.nodes[value.producer].op].name == "Constant"
+               : value.initializer != none && !value.is_input;
   }
 
   std::optional<std::string> find_false_claim(ValueId id,
@@ -113,11 +121,15 @@ class DeclarationCheck {
           sym::depends_on_contents(other)) {
         continue;
       }
-      return fmt::format(
+      const bool is_false = decide_equal(size, other) == sym::Truth::no;
+      std::string claim = fmt::format(
           "the file gives the name {} both to axis {} of '{}' and to axis {} of '{}', which {} "
           "differ",
           dims[axis].name, first.axis, model_.values[first.value].name, axis, stored.name,
-          decide_equal(size, other) == sym::Truth::no ? "do" : "may");
+          is_false ? "do" : "may");
+      if (is_false || stored.graph == graph::main_graph) return claim;
+      // What holds only inside a body is no longer at hand, and might prove it.
+      result_.mark_incomplete({}, claim);
     }
     return std::nullopt;
   }

@@ -221,7 +221,9 @@ void Driver::check_kernel(graph::NodeId id, const Inputs& inputs, std::span<cons
   std::ranges::for_each(inputs, note);
   for (const Value& output : outputs) note(&output);
   const bool has_some = releases_with_kernel(binding.kernels, opset, {}, {}).meets(lacking);
-  const std::string at_opset = binding.kernels.empty() ? "" : fmt::format("opset {}", opset);
+  const bool has_any = std::ranges::any_of(
+      binding.kernels, [&](const Kernel& one) { return one.releases.meets(lacking); });
+  const std::string at_opset = has_any ? fmt::format("opset {}", opset) : "";
   report_missing_kernel(id, has_some ? join_words(types, " and ") : at_opset, lacking);
 }
 

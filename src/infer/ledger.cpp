@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <limits>
 #include <set>
 
 #include "infer/formulas.hpp"
@@ -50,6 +51,11 @@ bool is_consistent(Cond fact) {
   const sym::FactScope trial;
   return sym::learn(fact);
 }
+
+constexpr std::int64_t int32_limit = std::numeric_limits<std::int32_t>::max();
+
+/// That a size fits its type is no bound to budget by.
+bool is_bounded(Expr size) { return sym::bounds(size).high < int32_limit; }
 
 }  // namespace
 
@@ -160,7 +166,8 @@ void Ledger::name_contents(Value& value, std::string_view name, Place place) {
     if (value.elements[i].known()) continue;
     const std::string hint = stem + (value.elements.size() == 1 ? "value" : std::to_string(i));
     value.elements[i] = low.is(high) ? low : add_symbol(hint, sym::Origin::data, low, high, place);
-    if (!high.known() && place.node != graph::none)
+    if (!low.is(high) && (!high.known() || high.value() >= int32_limit) &&
+        place.node != graph::none)
       loose_.insert(sym::node_of(value.elements[i]).only_symbol);
   }
 }
@@ -185,11 +192,12 @@ Expr Ledger::name_length(Expr size, Place place) {
   // Sizes that come from one element stay related.
   for (const sym::SymbolId id : loose_in(size)) {
     const Expr element = symbol_of(id);
-    if (lengths_.contains(element.handle()) || size.is(element) || size.is(sym::max(element, 0))) {
-      if (!sym::bounds(element).has_high()) size = with_symbol(size, element, length_for(element));
-    }
+    const bool is_the_size =
+        size.is(element) || size.is(sym::max(element, with_symbol(size, element, 0)));
+    if ((is_the_size || lengths_.contains(element.handle())) && !is_bounded(element))
+      size = with_symbol(size, element, length_for(element));
   }
-  return loose_in(size).empty() || sym::bounds(size).has_high() ? size : length_for(size);
+  return loose_in(size).empty() || is_bounded(size) ? size : length_for(size);
 }
 
 Ledger::Mark Ledger::mark() const {

@@ -71,7 +71,8 @@ bool is_refusal(const graph::Problem& problem) {
 }
 
 void find_refusals_of_file(const graph::Model& model, Releases releases, Inference& result) {
-  check_versions(model, releases, result);
+  // A graph that came from no file has the newest opset by default.
+  if (model.ir_version != 0) check_versions(model, releases, result);
   if (!model.functions.empty()) check_nested_calls(model, result);
   check_external_sizes(model, result);
 }
@@ -79,8 +80,14 @@ void find_refusals_of_file(const graph::Model& model, Releases releases, Inferen
 void find_misreads(const graph::Model& model, Inference& result) {
   const Misreads misreads(model, result);
   for_each_node(model, result, [&](const InferredNode& node) {
+    const auto is_hidden = [&](std::size_t input) {
+      const graph::NodeId producer = model.values[node.input_id(input)].producer;
+      return producer != graph::none &&
+             model.nodes[producer].name.starts_with(graph::safeguard_prefix);
+    };
     // onnx infers a loop's body once, and knows nothing of one pass.
-    if (misreads.of(node).empty() || is_in_a_pass(result, node.scope.visit)) return;
+    if (std::ranges::all_of(misreads.of(node), is_hidden) || is_in_a_pass(result, node.scope.visit))
+      return;
     result.findings.push_back(
         {{Severity::warning, refusal::misread, node.id,
           "runs otherwise than onnx infers, and ONNX Runtime builds on that inference when it "

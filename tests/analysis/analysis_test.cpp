@@ -281,25 +281,30 @@ TEST(CustomRule, ExtendsAnAnalysis) {
             "inputs   x       float16 [batch, rows, 3]\n"
             "outputs  y       float16 [batch, 12, rows//4]\n"
             "         picked  int64 [bright]\n"
-            "needs    rows % 4 == 0  Patches cutter needs whole patches\n"
-            "caution  batch <= 64    Patches cutter may run out of scratch space\n"
+            "needs    rows % 4 == 0     Patches cutter needs whole patches\n"
+            "         and perhaps more  not complete: Patches cutter gives a size that depends on "
+            "contents\n"
+            "caution  batch <= 64       Patches cutter may run out of scratch space\n"
             "where    0 <= bright <= rows//4  depends on contents at Patches cutter\n"
-            "cost     peak  at most 2*rows*(6*batch + 1) bytes, at Patches cutter\n"
-            "         MACs  unknown: Patches cutter has no count of its arithmetic\n"
+            "cost     memory  at most 11.1 MiB for batch = 1, rows = 256 in a default session of "
+            "ONNX Runtime 1.32\n"
+            "                 256 KiB more for each thread\n"
+            "         peak    at most 2*rows*(6*batch + 1) bytes, at Patches cutter\n"
+            "         MACs    unknown: Patches cutter has no count of its arithmetic\n"
             "assumes  batch, rows >= 1\n");
 }
 
 TEST(Cost, AnswersForOtherSizes) {
   const Analysis unet =
-      analyze("examples/unet.onnx", {.dims = {{"batch", 2}, {"width", 8}}, .max_memory = 1 << 20});
+      analyze("examples/unet.onnx", {.dims = {{"batch", 2}, {"width", 8}}, .max_memory = 16 << 20});
   EXPECT_EQ(unet.cost().peak_bytes.amount.formula, "1536*height");
   EXPECT_EQ(unet.cost().peaks.at(0).node.name, "/up.2/Concat");
   EXPECT_EQ(unet.cost({{"batch", 1}, {"height", 16}}).peak_bytes.amount.value, 96 * 16 * 8);
   EXPECT_TRUE(unet.cost({{"height", 100}}).peak_bytes.unknown);
 
   const std::int64_t largest = unet.memory_fit()->largest.at("height");
-  EXPECT_LE(unet.cost({{"height", largest}}).total_bytes.amount.value, 1 << 20);
-  EXPECT_GT(unet.cost({{"height", largest + 8}}).total_bytes.amount.value, 1 << 20);
+  EXPECT_LE(unet.cost({{"height", largest}}).session_bytes.at_most, 16 << 20);
+  EXPECT_GT(unet.cost({{"height", largest + 8}}).session_bytes.at_most, 16 << 20);
 }
 
 TEST(CustomRule, ReportsFaultsAndAbsence) {

@@ -131,14 +131,17 @@ TEST(Classical, Predicts) {
        "1.0], classlabels_ints=[0, 1, 2, 3]>",
        "[b, n]",
        {"int64[b]", "[b, 6]"},
-       needs("n == 1")},
-      {"ai.onnx.ml.SVMRegressor<coefficients=[1.0, 1.0]>", "[b, n]", "[b, 1]", needs("n == 2")},
+       needs("n == 1"),
+       warns("'coefficients'")},
+      {"ai.onnx.ml.SVMRegressor<coefficients=[1.0, 1.0]>", "[b, n]", "[b, 1]", needs("n == 2"),
+       warns("'rho'")},
       {"ai.onnx.ml.TreeEnsembleRegressor@3<n_targets=2, nodes_featureids=[3, 5], "
        "nodes_modes=['BRANCH_LEQ', 'LEAF']>",
        "float64[b, n]", "float32[b, 2]", needs("n >= 4"), cautions("n >= 6")},
       {"ai.onnx.ml.TreeEnsembleClassifier@3<classlabels_int64s=[0, 1, 2]>",
        "[b, n]",
-       {"int64[b]", "[b, 3]"}},
+       {"int64[b]", "[b, 3]"},
+       warns("nodes_values")},
   });
 }
 

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "graph/from_builder.hpp"
+#include "infer/refusals.hpp"
 #include "infer/site.hpp"
 #include "symbolic/text.hpp"
 
@@ -196,9 +197,18 @@ const Value& Run::value(const std::string& name) const {
 std::string Run::findings(Severity severity) const {
   std::string messages;
   for (const infer::Finding& finding : result_.findings) {
-    if (finding.problem.severity == severity) messages += finding.problem.message + '\n';
+    if (finding.problem.severity == severity && finding.problem.code != infer::refusal::no_kernel)
+      messages += finding.problem.message + '\n';
   }
   return messages;
+}
+
+std::string Run::missing_kernels() const {
+  std::string text;
+  for (const infer::Finding& one : result_.findings) {
+    if (one.problem.code == infer::refusal::no_kernel) text += one.problem.message + "\n";
+  }
+  return text;
 }
 
 std::string Run::gaps() const {

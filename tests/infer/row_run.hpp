@@ -48,6 +48,8 @@ class Run {
   /// The messages of this severity, one a line.
   [[nodiscard]] std::string findings(Severity severity) const;
   /// The reasons why the row's own nodes are not modelled in full, one a line.
+  /// Not among the `findings`: most rows are about shapes, at any type.
+  [[nodiscard]] std::string missing_kernels() const;
   [[nodiscard]] std::string gaps() const;
   /// All demands of this kind together. The run's context must be active.
   [[nodiscard]] sym::Cond demands(infer::Demand::Kind kind) const;

@@ -334,7 +334,9 @@ void check_row(const Row& row) {
     // The gap of an input that is not fully known stands for those that follow from it.
     const bool is_explained = may_have_gaps && run.gaps().empty() && !run.result().complete();
     if (tested.clause(Kind::unknown) != nullptr ? !is_explained : !may_have_gaps) {
-      check_messages("a gap", run.gaps(), tested.clause(Kind::unknown));
+      const char* const reason = tested.clause(Kind::unknown);
+      check_messages("a gap", run.gaps() + (reason != nullptr ? run.missing_kernels() : ""),
+                     reason);
     }
   }
 

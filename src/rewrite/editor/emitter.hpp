@@ -12,7 +12,7 @@
 namespace dimwise::rewrite {
 
 // A later rewrite knows safeguards by their names, leaves them alone and states no type for them.
-inline constexpr std::string_view safeguard_prefix = "dimwise/";
+using graph::safeguard_prefix;
 inline constexpr std::string_view check_prefix = "dimwise check: ";
 
 inline bool is_safeguard(std::string_view name) {
