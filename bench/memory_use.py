@@ -18,6 +18,7 @@ from bench.check_speed import time_dimwise
 
 MEBIBYTE = 2**20
 LAYERS = 100
+THREAD_BYTES = 256 * 1024
 
 
 def status_bytes(key: str) -> int:
@@ -25,33 +26,48 @@ def status_bytes(key: str) -> int:
     return int(kibibytes) * 1024
 
 
-def runtime_bytes(model: Path, inputs: dict[str, tuple[str, list[int]]], is_plain: bool) -> int:
-    """How far loading the model and running it once raise this process's resident size."""
+Inputs = dict[str, tuple[str, list[int]]]
+
+
+def runtime_bytes(model: Path, requests: list[Inputs], threads: int, has_pattern: bool) -> int:
+    """How far a session that serves the requests raises this process's resident size."""
     import numpy as np
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    if is_plain:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_cpu_mem_arena = options.enable_mem_reuse = False
+    options.intra_op_num_threads = threads
+    options.enable_mem_pattern = has_pattern
     before = status_bytes("VmRSS")
-    feeds = {name: np.ones(shape, dtype) for name, (dtype, shape) in inputs.items()}
-    onnxruntime.InferenceSession(model, options).run(None, feeds)
+    session = onnxruntime.InferenceSession(model, options)
+    for inputs in requests:
+        session.run(None, {name: np.ones(shape, dtype) for name, (dtype, shape) in inputs.items()})
     return status_bytes("VmHWM") - before
 
 
 def compare_with_runtime(program: Path, model: Path, sizes: list[str]) -> None:
-    flags = [f"--dim={size}" for size in sizes]
-    report = json.loads(subprocess.check_output([str(program), "check", model, "--json", *flags]))
-    values = report["values"]
-    inputs = {name: (values[name]["dtype"], values[name]["shape"]) for name in report["inputs"]}
-    figures = {key: report["cost"][key] for key in ("peak_bytes", "total_bytes")}
-    for label, is_plain in [("plain runtime", True), ("default runtime", False)]:
+    def report_at(*given: str) -> tuple[dict[str, int], Inputs]:
+        command = [str(program), "check", str(model), "--json", *(f"--dim={x}" for x in given)]
+        report = json.loads(subprocess.check_output(command))
+        values = report["values"]
+        inputs = {name: (values[name]["dtype"], values[name]["shape"]) for name in report["inputs"]}
+        return report["cost"], inputs
+
+    cost, inputs = report_at(*sizes)
+    name, _, largest = sizes[0].partition("=")
+    steps = sorted({max(int(largest) * eighths // 8, 1) for eighths in range(1, 9)})
+    growing = [report_at(f"{name}={step}", *sizes[1:])[1] for step in steps for _ in range(2)]
+    for label, stated, requests, threads, has_pattern in [
+        ("default", cost["session_bytes"], [inputs] * 4, 1, True),
+        ("8 threads", cost["session_bytes"] + 8 * THREAD_BYTES, [inputs] * 4, 8, True),
+        ("no pattern", cost["session_bytes_without_pattern"], [inputs] * 4, 1, False),
+        (f"growing {name}", cost["session_bytes_with_changing_sizes"], growing, 1, True),
+    ]:
         with ProcessPoolExecutor(1) as fresh:
-            figures[label] = fresh.submit(runtime_bytes, model, inputs, is_plain).result()
-    for label, count in figures.items():
-        print(f"{label:16}{count / MEBIBYTE:8.0f} MiB")
+            used = fresh.submit(runtime_bytes, model, requests, threads, has_pattern).result()
+        print(
+            f"{label:24} stated {stated / MEBIBYTE:6.0f} MiB  used {used / MEBIBYTE:6.0f} MiB"
+            f"  {stated / used:.2f}"
+        )
 
 
 def field_start(tag: int, length: int) -> bytes:
@@ -111,7 +127,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     runtime = commands.add_parser("runtime")
     runtime.add_argument("model", type=Path)
-    runtime.add_argument("sizes", nargs="*", metavar="NAME=SIZE")
+    runtime.add_argument("sizes", nargs="+", metavar="NAME=SIZE", help="the first one varies")
     commands.add_parser("weights")
     arguments = parser.parse_args()
     if arguments.command == "runtime":

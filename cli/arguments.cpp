@@ -49,7 +49,7 @@ void add_common_flags(CLI::App& command, Arguments& arguments, SizeFlags& flags)
   add_single(
       command, "--max-memory", "BYTES",
       [&options](auto& text) { options.max_memory = parse_byte_count("--max-memory", text); },
-      "Fail past this, or find the largest size that fits: 512MiB");
+      "Fail if a session needs more, or find the largest size that fits: 512MiB");
   add_single(
       command, "--policy", "FILE.toml", [&arguments](auto& path) { arguments.policy = path; },
       "Fail unless the model provably meets this policy");

@@ -1,6 +1,7 @@
 """Gathers models from producers other than PyTorch's exporters, and scores dimwise on them.
 
-Downloads about 600 MB into FOLDER on the first run. Needs skl2onnx, sympy and huggingface_hub.
+Downloads about 600 MB into FOLDER on the first run. Needs skl2onnx, sympy and huggingface_hub,
+and for the language models, what genai_models.py needs.
 """
 
 # The producers are not among the test requirements, so they may be absent when this is checked.
@@ -102,6 +103,11 @@ def _quantized_dynamically(source: str, target: Path) -> None:
     quantization.quantize_dynamic(target.with_stem(source), target, extra_options=float_by_default)
 
 
+def _from_genai(python: str, arguments: str, target: Path) -> None:
+    script = Path(__file__).with_name("genai_models.py")
+    subprocess.run([python, script, target, *arguments.split()], check=True, capture_output=True)
+
+
 class _Calibration:
     """The quantizer's CalibrationDataReader, for the text-line classifier."""
 
@@ -195,16 +201,39 @@ def _classical() -> dict[str, Recipe]:
     }
 
 
+def _language_models(python: str) -> dict[str, Recipe]:
+    builds = {
+        "llama": "llama -p fp32 -e cpu",
+        "mistral": "mistral -p int4 -e cpu",
+        "phi3": "phi3 -p int4 -e cpu",
+        "qwen3": "qwen3 -p int4 -e cpu",
+        "captured": "llama -p fp32 -e webgpu --extra_options enable_webgpu_graph=true",
+    }
+    sizes = {
+        "batch_size": (1, 2),
+        "sequence_length": (1, 3),
+        "past_sequence_length": (0, 2, 4),
+        "total_sequence_length": (1, 3, 5),
+        "kv_cache_dim": (16,),
+    }
+    return {
+        f"genai_{name}": Recipe(partial(_from_genai, python, builds[name]), sizes)
+        for name in builds
+    }
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.fresh_models", description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="", help="score the models whose name contains this")
     parser.add_argument("--explain", action="store_true", help="show the first open values")
+    parser.add_argument("--genai-python", default=sys.executable, help="runs genai_models.py")
     add_program_flag(parser)
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     scores = {}
-    for name, recipe in (_published() | _rewritten() | _classical()).items():
+    recipes = _published() | _rewritten() | _classical() | _language_models(args.genai_python)
+    for name, recipe in recipes.items():
         path = args.folder / f"{name}.onnx"
         if not path.exists():
             recipe.make(path)

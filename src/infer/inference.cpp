@@ -9,8 +9,8 @@
 #include "infer/driver.hpp"
 #include "infer/formulas.hpp"
 #include "infer/inputs.hpp"
-#include "infer/optimizer_faults.hpp"
 #include "infer/refusals.hpp"
+#include "infer/rules/optimizer_faults.hpp"
 #include "symbolic/work.hpp"
 
 namespace dimwise::infer {

@@ -192,8 +192,7 @@ Expr Ledger::name_length(Expr size, Place place) {
   // Sizes that come from one element stay related.
   for (const sym::SymbolId id : loose_in(size)) {
     const Expr element = symbol_of(id);
-    const bool is_the_size =
-        size.is(element) || size.is(sym::max(element, with_symbol(size, element, 0)));
+    const bool is_the_size = size.is(element) || size.is(sym::max(element, 0));
     if ((is_the_size || lengths_.contains(element.handle())) && !is_bounded(element))
       size = with_symbol(size, element, length_for(element));
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "infer/kernels.hpp"
-#include "infer/misreads.hpp"
+#include "infer/rules/misreads.hpp"
 
 namespace dimwise::infer {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "infer/misreads.hpp"
+#include "infer/rules/misreads.hpp"
 #include "rewrite/editor/emitter.hpp"
 #include "rewrite/hazards_of_optimizer.hpp"
 

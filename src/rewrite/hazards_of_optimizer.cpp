@@ -4,7 +4,7 @@
 #include <ranges>
 #include <utility>
 
-#include "infer/optimizer_faults.hpp"
+#include "infer/rules/optimizer_faults.hpp"
 #include "rewrite/editor/emitter.hpp"
 #include "rewrite/failures.hpp"
 

@@ -32,8 +32,8 @@ def test_fuzzer_finds_no_disagreement():
     assert len(campaign.operators) >= 120
 
 
-def fuzz_for(runtime, graphs, **environment):
-    command = [sys.executable, "-m", "fuzz.differential", "--runtime", runtime, "--shapes"]
+def fuzz_for(runtime, graphs, check="--shapes", **environment):
+    command = [sys.executable, "-m", "fuzz.differential", "--runtime", runtime, check]
     command += ["--graphs", str(graphs), "--dimwise", DIMWISE.program]
     done = subprocess.run(
         command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True, check=False
@@ -44,6 +44,10 @@ def fuzz_for(runtime, graphs, **environment):
 
 def test_the_newest_release_as_stated():
     assert fuzz_for("onnxruntime-1.32", 200) >= 180
+
+
+def test_what_strict_passes_runs_in_a_default_session():
+    assert fuzz_for("onnxruntime-1.32", 300, "--strict") >= 50
 
 
 def test_the_oldest_release_as_stated():

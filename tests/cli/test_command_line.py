@@ -77,7 +77,11 @@ def test_check_gives_the_signature_and_the_conditions():
             "outputs  mask   float32 [batch, 2, height, width]",
             "needs    height % 8 == 0  Concat /up.2/Concat needs its inputs to agree on axis 2",
             "         width % 8 == 0   Concat /up.2/Concat needs its inputs to agree on axis 3",
-            "cost     weights  54.1 KiB, 13,854 parameters",
+            "cost     memory   36.4 MiB for batch = 1, height = 256, width = 256"
+            " in a default session of ONNX Runtime 1.32",
+            "                  29 MiB with enable_mem_pattern off;"
+            " 38.2 MiB if smaller requests come too; 256 KiB more for each thread",
+            "         weights  54.1 KiB, 13,854 parameters",
             "         peak     96*batch*height*width bytes, at Concat /up.2/Concat",
             "         scratch  108*height*width bytes (an estimate)",
             "         copies   54.1 KiB of weights (an estimate)",

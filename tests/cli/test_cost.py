@@ -194,7 +194,7 @@ def test_the_total_counts_a_shared_weight_and_its_copy_once():
 def test_contents_give_a_bound():
     stated = cost(NONZERO)
     assert (stated["peak_bytes"], stated["upper_bounds"]) == ("12*n", ["peak_bytes", "total_bytes"])
-    assert "peak  at most 12*n bytes" in run("check", NONZERO).out
+    assert "peak    at most 12*n bytes" in run("check", NONZERO).out
 
 
 def test_the_larger_branch_counts_unless_it_is_ruled_out():
@@ -265,7 +265,8 @@ def test_a_sequence_holds_its_items():
 
 
 def test_a_long_formula_is_shown_at_sizes_that_run():
-    (row,) = [row for row in run("check", DECODER).out.splitlines() if " peak " in row]
+    text = run("check", DECODER, "--runtime=onnx").out
+    (row,) = [row for row in text.splitlines() if " peak " in row]
     assert "188 KiB for batch = 1, seq = 64, past = 64, at Div /layers.1/attention/Div" in row
     assert round(at(cost(DECODER)["peak_bytes"], batch=1, seq=64, past=64) / 1024) == 188
 
@@ -299,7 +300,7 @@ def test_what_is_unknown_has_a_reason_and_fails_a_limit(model, why):
     ],
 )
 def test_the_largest_size_that_fits_and_runs(model, given, free, sizes, limit):
-    done = run("check", model, "--json", f"--max-memory={limit}", *dims(given))
+    done = run("check", model, "--json", "--runtime=onnx", f"--max-memory={limit}", *dims(given))
     total = done.report["cost"]["total_bytes"]
     largest = max(size for size in sizes if at(total, **{free: size}) <= limit)
     assert (done.status, done.report["cost"]["largest"]) == (0, {free: largest})
@@ -327,7 +328,7 @@ def test_the_largest_size_holds_throughout_other_ranges():
     ],
 )
 def test_a_limit(model, flags, error):
-    done = run("check", model, "--max-memory=1200", *flags)
+    done = run("check", model, "--runtime=onnx", "--max-memory=1200", *flags)
     assert (done.status, error in done.err) == (1 if error else 0, True)
 
 

@@ -128,11 +128,6 @@ def long_domain(model):
     return model
 
 
-def newer_ir_version(model):
-    model.ir_version = 99
-    return model
-
-
 def unknown_fields(model):
     unknown = field(90, 7) + field(91, b"text") + varint(92 << 3 | 5) + bytes(4)
     node = model.graph.node.pop().SerializeToString() + unknown
@@ -162,7 +157,6 @@ def packed_dims_and_unpacked_data(model):
     [
         reversed_nodes,
         long_domain,
-        newer_ir_version,
         unknown_fields,
         known_tags_of_other_wire_types,
         packed_attribute,
@@ -172,6 +166,14 @@ def packed_dims_and_unpacked_data(model):
 def test_an_unusual_encoding_is_as_the_clean_file(encode):
     outcome = shapes(encode(parse(CLEAN)))
     assert (outcome.status, outcome.report["diagnostics"]) == (0, [])
+    assert outcome.report["values"] == shapes(CLEAN).report["values"]
+
+
+def test_a_newer_ir_version_is_read_with_a_warning():
+    model = parse(CLEAN)
+    model.ir_version = 99
+    outcome = shapes(model)
+    assert (outcome.status, outcome.codes("warning")) == (0, ["runtime-refuses"])
     assert outcome.report["values"] == shapes(CLEAN).report["values"]
 
 

@@ -1,5 +1,6 @@
 """Files that scripts in the repository write are what those scripts write today."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from model_files import shapes
 
 import onnx
 from examples.make_models import EXAMPLES
-from tools import generate_schemas
+from tools import generate_kernels, generate_schemas
 
 FOLDER = Path(__file__).parents[2] / "examples"
 
@@ -15,6 +16,12 @@ FOLDER = Path(__file__).parents[2] / "examples"
 def test_the_schema_tables_are_current():
     is_current = generate_schemas.TARGET.read_text() == generate_schemas.generate()
     assert is_current, "run tools/generate_schemas.py"
+
+
+def test_the_kernel_tables_are_current():
+    oldest = Path(os.environ["DIMWISE_OLDEST_RUNTIME"])
+    is_current = generate_kernels.TARGET.read_text() == generate_kernels.generate(oldest)
+    assert is_current, "run python -m tools.generate_kernels"
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -73,11 +73,11 @@ def test_endless_work_stops_at_a_named_node(make):
 def test_what_came_before_the_limit_on_work_stands():
     before = model(given("a", "k") + node("Concat", "a a", "b", axis=0))
     outcome = shapes(before + extreme.fanning_calls())
-    assert (outcome.status, outcome.shape("b"), outcome.shape("y")) == (0, ["2*k"], None)
+    assert (outcome.status, outcome.shape("b"), outcome.shape("y")) == (1, ["2*k"], None)
 
 
-def test_strict_fails_past_the_limit_on_work():
-    assert shapes(extreme.fanning_calls(), "--strict").codes("error") == ["strict-unproved"]
+def test_the_limit_on_work_is_an_error():
+    assert shapes(extreme.fanning_calls()).codes("error") == ["limit-reached"]
 
 
 def test_strict_looks_for_failing_sizes_of_the_first_conditions_only():
@@ -205,5 +205,5 @@ def test_every_truncation_of_a_model_with_bodies_and_functions_is_handled():
 
 def is_truncated(prefix):
     outcome = shapes(prefix)
-    assert outcome.status == 0 or outcome.codes("error") == ["truncated-file"]
-    return outcome.status != 0
+    assert outcome.codes("error") in ([], ["opset-missing"], ["truncated-file"])
+    return outcome.status == 2

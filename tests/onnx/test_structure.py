@@ -119,7 +119,7 @@ def test_an_old_opset_matters_only_where_the_operator_differs():
 def test_a_newer_opset_gives_warnings_only():
     outcome = shapes(parse(graph("r = Relu(x) y = Neg<novelty = 1>(r)"), opset=99))
     assert (outcome.status, outcome.shape("r")) == (0, ["n", 4])
-    assert outcome.codes("warning") == ["opset-too-new", "unknown-attribute"]
+    assert outcome.codes("warning") == ["runtime-refuses", "opset-too-new", "unknown-attribute"]
 
 
 def test_a_missing_import_is_a_warning():

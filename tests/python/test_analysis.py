@@ -124,7 +124,7 @@ def test_cost(unet):
 @pytest.mark.parametrize("limit", [512 * 2**20, "512MiB"])
 def test_the_largest_size_that_fits(limit):
     a = dimwise.analyze(UNET, dims={"batch": 1, "width": 1024}, max_memory=limit)
-    assert a.memory_fit == dimwise.MemoryFit(512 * 2**20, False, {"height": 2568})
+    assert a.memory_fit == dimwise.MemoryFit(512 * 2**20, False, {"height": 1272})
 
 
 def test_explain():

@@ -76,7 +76,8 @@ def test_an_analysis_and_its_guard_need_no_file(change, storage, tmp_path):
         change(file)
     for one in (analysis, pickle.loads(pickle.dumps(analysis))):
         assert one.to_json() == expected
-        assert one.runs(n=0, rows=2**16, m=2**13) is True
+        # ONNX Runtime does not load a model whose sizes lie in external data.
+        assert one.runs(n=0, rows=2**16, m=2**13) is (None if storage == "external" else True)
         assert one.runs(n=0, rows=2**16 - 1, m=2**13) is False
         assert one.runs(n=0, rows=2**16, m=2**13 + 1) is False
     assert guard.check(feeds(2**16)).output_shape("picked") == (2**16,)

@@ -239,7 +239,7 @@ def test_a_large_model_makes_a_small_document(report):
 
 @pytest.mark.parametrize(("scheme", "is_dark"), [("light", False), ("dark", True)])
 def test_a_narrow_screen_in_either_scheme(report, scheme, is_dark):
-    page = report(DECODER, "--dim=batch=1", "--dim=past=0", "--max-memory=1MiB")
+    page = report(DECODER, "--dim=batch=1", "--dim=past=0", "--max-memory=13MiB")
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": 340, "height": 700})
     expect(page.locator("#live svg")).to_have_attribute("width", "308")

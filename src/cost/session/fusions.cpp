@@ -1,61 +1,15 @@
-// A fusion that is left out here only makes the figure larger, as its inner values still count.
 #include <algorithm>
-#include <array>
 
 #include "cost/session/optimizer.hpp"
+#include "infer/rules/fusions.hpp"
 #include "infer/rules/workspaces.hpp"
 #include "infer/wording.hpp"
 
 namespace dimwise::session {
 namespace {
 
-/// What the later nodes of a chain may read, besides its values and what its first node reads.
-enum class Extra : std::uint8_t { weights, scalars, per_channel, scaled_input, anything };
-
-struct Fusion {
-  /// Operators, each of which reads the one before. A word may list several, as "Mul Div".
-  std::array<std::string_view, 9> chain;
-  /// The operator of a new node; or empty, if the first one takes over.
-  std::string_view result;
-  Extra extra = Extra::weights;
-  bool rewrites_weights = false;
-  bool copies_output = false;
-  infer::Releases releases = infer::all_releases;
-
-  [[nodiscard]] std::size_t length() const { return std::ranges::find(chain, "") - chain.begin(); }
-};
-
-constexpr std::string_view activations = "Relu LeakyRelu Sigmoid HardSigmoid Tanh Clip";
-
-const auto fusions = std::to_array<Fusion>({
-    {{"Conv", "BatchNormalization"}, "", Extra::weights, true},
-    {{"Conv", "Add Mul"}, "", Extra::per_channel, true},
-    {{"Conv", activations}, "FusedConv"},
-    {{"Conv", "HardSwish"},
-     "FusedConv",
-     Extra::weights,
-     false,
-     false,
-     infer::quirk::smooth_activations_keep_blocks},
-    {{"Gemm", activations}, "FusedGemm"},
-    {{"MatMul", "Mul Div"}, "MatMul", Extra::scalars},
-    {{"MatMulInteger", "Cast", "Mul"}, "MatMulIntegerToFloat", Extra::anything},
-    {{"MatMulIntegerToFloat", "Add"}, "BiasedMatMul"},
-    {{"Div", "Erf", "Add", "Mul", "Mul"}, "Gelu"},
-    {{"Div", "Erf", "Add", "Mul"}, "Gelu", Extra::scaled_input},
-    {{"Pow", "Mul", "Add", "Mul", "Tanh", "Add", "Mul", "Mul"}, "Gelu"},
-    {{"Pow", "Mul", "Add", "Mul", "Tanh", "Add", "Mul"}, "Gelu", Extra::scaled_input},
-    {{"Mul", "Mul", "Mul", "Add", "Mul", "Tanh", "Add", "Mul", "Mul"}, "Gelu"},
-    {{"Add", "Gelu"}, "BiasGelu", Extra::weights, false, true},
-    {{"Mul", "Sigmoid", "Mul"}, "QuickGelu"},
-    {{"Sigmoid", "Mul"}, "QuickGelu"},
-    {{"ReduceMean", "Sub", "Pow", "ReduceMean", "Add", "Sqrt", "Div", "Mul", "Add"}, "LayerNorm"},
-    {{"Pow", "ReduceMean", "Add", "Sqrt", "Div", "Mul", "Mul"}, "LayerNorm"},
-});
-
-constexpr std::string_view quantizable =
-    "Conv MatMul Gemm Add Mul Concat Sigmoid LeakyRelu Softmax AveragePool GlobalAveragePool "
-    "MaxPool Reshape Transpose Gather Squeeze Unsqueeze Flatten Slice Expand Tile";
+using infer::fusion::Extra;
+using infer::fusion::Fusion;
 
 class Fuser {
  public:
@@ -69,7 +23,7 @@ class Fuser {
       const Kernel& kernel = graph_.kernels[id];
       if (kernel.outputs.size() != 1 || !is_floating(tensor(kernel.outputs[0]).dtype)) continue;
       if (kernel.op == "MatMul") absorb_operands(id);
-      for (const Fusion& fusion : fusions) {
+      for (const Fusion& fusion : infer::fusion::fusions) {
         if (!fusion.releases.meets(graph_.release)) continue;
         chain_.assign(fusion.length(), none);
         if (matches(fusion, chain_.size() - 1, id)) join(fusion);
@@ -217,7 +171,7 @@ class Fuser {
     const Kernel* const clamp =
         middle != nullptr && infer::is_listed(middle->op, "Relu Clip") ? middle : nullptr;
     if (clamp != nullptr) middle = sole_source(clamp->inputs[0]);
-    if (middle == nullptr || !infer::is_listed(middle->op, quantizable)) return;
+    if (middle == nullptr || !infer::is_listed(middle->op, infer::fusion::quantizable)) return;
     Kernel joined = *middle;
     joined.outputs = graph_.kernels[quantizer].outputs;
     const DType dtype = tensor(joined.outputs[0]).dtype;

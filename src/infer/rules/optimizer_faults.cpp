@@ -1,4 +1,4 @@
-#include "infer/optimizer_faults.hpp"
+#include "infer/rules/optimizer_faults.hpp"
 
 #include <algorithm>
 

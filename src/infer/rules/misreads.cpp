@@ -1,4 +1,4 @@
-#include "infer/misreads.hpp"
+#include "infer/rules/misreads.hpp"
 
 #include <algorithm>
 
