@@ -216,8 +216,13 @@ def _language_models(python: str) -> dict[str, Recipe]:
         "total_sequence_length": (1, 3, 5),
         "kv_cache_dim": (16,),
     }
+    # A captured graph writes into a cache that is as long as the whole sequence.
+    buffered = sizes | {"past_sequence_length": (5, 8), "total_sequence_length": (3, 5)}
+    buffered |= {"batch_size": (1,)}
     return {
-        f"genai_{name}": Recipe(partial(_from_genai, python, builds[name]), sizes)
+        f"genai_{name}": Recipe(
+            partial(_from_genai, python, builds[name]), buffered if name == "captured" else sizes
+        )
         for name in builds
     }
 

@@ -45,7 +45,7 @@ def _sizes_to_try(feeder: Feeder, report: Report, choices: Choices) -> list[Size
     for _ in range(2000):
         sizes = {name: rng.choice(choices.get(name, _USUAL_SIZES)) for name in feeder.symbols}
         if applies(report, sizes) and (not sizes or feeder.count(sizes) <= _MOST_INPUT_ELEMENTS):
-            group = groups[refusal(report, sizes) is None]
+            group = groups[not (refusal(report, sizes) or broken_cautions(report, sizes))]
             if len(group) < _RUNS and sizes not in group:
                 group.append(sizes)
     return groups[True] + groups[False]
