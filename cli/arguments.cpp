@@ -26,15 +26,15 @@ void add_repeated(CLI::App& command, const char* flag, const char* form,
 void add_common_flags(CLI::App& command, Arguments& arguments, SizeFlags& flags) {
   AnalysisOptions& options = arguments.options;
   add_repeated(command, "--dim", "NAME=SIZES", flags.dims,
-               "A size or a range: batch=4, seq=1..512, past=0..");
+               "Sizes or ranges: batch=4,seq=1..512,past=0..");
   add_repeated(command, "--input-shape", "INPUT:SHAPE", flags.input_shapes,
-               "An input's shape: image:1,3,224,224");
+               "An input's shape, with -1 for a free axis: image:1,3,224,224");
   add_repeated(command, "--assume", "CONDITION", options.assumptions,
                "Take for granted: 'total == past + seq'");
   add_repeated(command, "--value", "INPUT=ELEMENTS", flags.values,
                "A small input's contents: use_cache=1");
-  options.option_names = {"--dim", "--input-shape", "--assume", "--freeze-initializers",
-                          "--no-checks"};
+  options.option_names = {"--dim",       "--input-shape", "--assume", "--freeze-initializers",
+                          "--no-checks", "--tie-axes"};
   add_single(
       command, "--runtime", "NAME",
       [&options](auto& name) { options.runtime = parse_runtime(name); },
@@ -54,11 +54,17 @@ void add_common_flags(CLI::App& command, Arguments& arguments, SizeFlags& flags)
       command, "--policy", "FILE.toml", [&arguments](auto& path) { arguments.policy = path; },
       "Fail unless the model provably meets this policy");
   command.add_flag("--json")->description("Print one JSON object");
+  command.add_flag("--verbose", arguments.is_verbose,
+                   "Also show bounds and warnings that everyday sizes do not meet");
 }
 
-void add_own_arguments(CLI::App& parser, const Command& command, Arguments& arguments) {
+void add_own_arguments(CLI::App& parser, const Command& command, Arguments& arguments,
+                       SizeFlags& flags) {
   if (command.takes(Extra::several_models)) {
-    parser.add_option("MODEL", arguments.models, "ONNX files, or - for standard input")->required();
+    parser
+        .add_option("MODEL", arguments.models,
+                    "ONNX files, folders of them, or - for standard input")
+        ->required();
   } else {
     parser.add_option("MODEL")
         ->description("An ONNX file, or - for standard input")
@@ -91,6 +97,11 @@ void add_own_arguments(CLI::App& parser, const Command& command, Arguments& argu
     parser.add_flag_callback(
         "--no-checks", [&arguments] { arguments.how.checks = false; },
         "Add no nodes that fail on inputs which the flags rule out");
+    add_repeated(parser, "--rename", "OLD=NEW", flags.renames,
+                 "Write another name for an input size: unk__7=batch");
+  } else {
+    parser.add_flag("--tie-axes", arguments.options.tie_axes,
+                    "Take axes for equal that are meant to be, in the verdict and in JSON too");
   }
 }
 
@@ -117,7 +128,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     // Only the command that is used declares its flags, so that the program starts quickly.
     parser.preparse_callback([&](std::size_t /*words_left*/) {
       arguments.command = &command;
-      add_own_arguments(parser, command, arguments);
+      add_own_arguments(parser, command, arguments, flags);
       add_common_flags(parser, arguments, flags);
     });
   }
@@ -136,7 +147,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   if (arguments.command == nullptr) {
     throw Error("usage", "a command is needed, as in: dimwise check model.onnx");
   }
-  apply_size_flags(flags, arguments.options);
+  apply_size_flags(flags, arguments);
   return arguments;
 }
 

@@ -19,6 +19,7 @@ struct SizeFlags {
   std::vector<std::string> dims;
   std::vector<std::string> input_shapes;
   std::vector<std::string> values;
+  std::vector<std::string> renames;
 };
 
 struct Arguments {
@@ -29,6 +30,7 @@ struct Arguments {
   std::string name;  ///< what to explain
   std::string output;
   std::string name_space;  ///< of a header
+  bool is_verbose = false;
   RewriteOptions how;
   /// The path of a policy, which is not yet among the options.
   std::optional<std::string> policy;
@@ -38,6 +40,6 @@ struct Arguments {
 /// Throws an Error with the code "usage".
 Arguments parse_arguments(int argc, const char* const* argv);
 /// Adds what the flags say to the options, or throws an Error with the code "usage".
-void apply_size_flags(const SizeFlags& flags, AnalysisOptions& options);
+void apply_size_flags(const SizeFlags& flags, Arguments& arguments);
 
 }  // namespace dimwise::cli

@@ -26,12 +26,14 @@ bool show(const Analysis& analysis, Listing listing, const Console& console) {
   if (analysis.ok() || listing == Listing::all_values) {
     write_text(console.out, analysis, console.style(listing));
   }
-  console.complain(analysis.diagnostics());
+  console.complain(analysis.as_meant().diagnostics());
   return analysis.ok();
 }
 
 bool check(const std::string& model, const Arguments& arguments, const Console& console) {
-  return show(kept(analyze(model, arguments.options)), Listing::signature, console);
+  const Analysis& analysis = kept(analyze(model, arguments.options));
+  for (const std::string& name : analysis.absent_names()) ++(*console.absences)[name];
+  return show(analysis, Listing::signature, console);
 }
 
 bool shapes(const std::string& model, const Arguments& arguments, const Console& console) {
@@ -42,14 +44,14 @@ bool explain(const std::string& model, const Arguments& arguments, const Console
   AnalysisOptions options = arguments.options;
   options.list_bodies = true;
   const Analysis& analysis = kept(analyze(model, options));
-  const Explanation explanation = analysis.explain(arguments.name);
   if (console.json) {
-    write_json(console.out, analysis, explanation);
+    write_json(console.out, analysis, analysis.explain(arguments.name));
     return analysis.ok();
   }
-  write_text(console.out, explanation, console.style());
+  const Analysis meant = analysis.as_meant();
+  write_text(console.out, meant.explain(arguments.name), console.style());
   // A warning about some other node would only distract from an explanation.
-  if (!analysis.ok()) console.complain(analysis.diagnostics());
+  if (!analysis.ok()) console.complain(meant.diagnostics());
   return analysis.ok();
 }
 
@@ -83,7 +85,9 @@ bool rewrite(const std::string& model, const Arguments& arguments, const Console
     write_json(console.out, result);
   } else {
     if (result.ok()) write_text(console.out, result.summary(), console.style());
-    console.complain(result.diagnostics());
+    const bool is_refused = !result.ok() && !result.analysis().ok() && !how.tolerate_errors;
+    console.complain(is_refused ? result.analysis().as_meant().diagnostics()
+                                : result.diagnostics());
   }
   return result.ok() && result.analysis().ok();
 }

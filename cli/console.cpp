@@ -22,12 +22,14 @@ bool takes_escapes(Stream stream) {
 }
 
 RenderOptions Console::style(Listing listing) const {
-  return {listing, wants_colour(&out == &std::cerr ? Stream::error : Stream::output), label};
+  return {listing, wants_colour(&out == &std::cerr ? Stream::error : Stream::output), label,
+          is_verbose};
 }
 
 void Console::complain(std::span<const Diagnostic> diagnostics) const {
   std::cout.flush();
-  write_text(std::cerr, diagnostics, {.colour = wants_colour(Stream::error), .model = label});
+  write_text(std::cerr, diagnostics,
+             {.colour = wants_colour(Stream::error), .model = label, .verbose = is_verbose});
 }
 
 }  // namespace dimwise::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <iosfwd>
+#include <map>
 #include <span>
 #include <string>
 
@@ -26,6 +27,9 @@ struct Console {
   bool json = false;
   /// The model's path, if there are several.
   std::string label = {};
+  bool is_verbose = false;
+  /// If there are several: counts the models that lack each name which a flag gives.
+  std::map<std::string, std::size_t>* absences = nullptr;
 };
 
 }  // namespace dimwise::cli

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "commands.hpp"
+#include "folders.hpp"
 #include "output.hpp"
 #include "progress.hpp"
 
@@ -46,10 +47,14 @@ class Program {
     if (!json_ && takes_escapes(Stream::error)) {
       arguments_.options.on_scan_progress = [this](const auto& done) { progress_.show(done); };
     }
-    if (arguments_.models.size() > 1) return run_on_several();
+    if (arguments_.command->takes(Extra::several_models)) {
+      const std::vector<std::string> models = with_folders_listed(arguments_.models);
+      if (models.size() > 1 || models != arguments_.models) return run_on_several(models);
+    }
     const bool is_taken = is_standard_output(arguments_.output);
     if (is_taken && json_) throw Error("usage", "--json and -o cannot both use standard output");
-    return run_on(arguments_.models.front(), {is_taken ? std::cerr : std::cout, json_});
+    return run_on(arguments_.models.front(),
+                  {is_taken ? std::cerr : std::cout, json_, "", arguments_.is_verbose});
   }
 
   [[nodiscard]] ExitCode announce(std::string_view key, std::string_view text,
@@ -66,16 +71,31 @@ class Program {
     return arguments_.command->run(model, arguments_, console) ? fine : model_fails;
   }
 
-  ExitCode run_on_several() {
+  ExitCode run_on_several(const std::vector<std::string>& models) {
+    arguments_.options.skip_absent_names = true;
+    std::map<std::string, std::size_t> absences;
+    std::size_t analysed = 0;
     ExitCode worst = fine;
     std::vector<std::string> objects;
-    for (const std::string& model : arguments_.models) {
-      const bool is_first = &model == &arguments_.models.front();
+    for (const std::string& model : models) {
+      const bool is_first = &model == &models.front();
       if (!json_) std::cout << (is_first ? "" : "\n") << printable(model) << ":\n";
       std::ostringstream object;
-      const Console console{json_ ? object : std::cout, json_, model};
-      worst = std::max(worst, guarded(console, [&] { return run_on(model, console); }));
+      const Console console{json_ ? object : std::cout, json_, model, arguments_.is_verbose,
+                            &absences};
+      worst = std::max(worst, guarded(console, [&] {
+                         const ExitCode code = run_on(model, console);
+                         ++analysed;
+                         return code;
+                       }));
       objects.push_back(std::move(object).str());
+    }
+    // A misspelt name must not let every model pass.
+    for (const auto& [name, count] : absences) {
+      if (count < analysed || worst == cannot_start) continue;
+      throw Error("unknown-symbol",
+                  name.empty() ? "none of the models has just one input"
+                               : "none of the models has a size or an input '" + name + "'");
     }
     if (json_) write_json(std::cout, worst == fine, objects);
     return worst;

@@ -1,4 +1,4 @@
-// The values of --dim, --input-shape and --value.
+// The values of --dim, --input-shape, --value and --rename.
 #include <fmt/core.h>
 
 #include <charconv>
@@ -35,17 +35,49 @@ std::vector<std::string> items_of(std::string_view list, std::string_view separa
   return items;
 }
 
+/// Cuts "a=1,b=2" or "a:1,8 b:1,8" into entries. A separator ends one only between two that each
+/// have the `sign`, so a shape's commas stay, and so do most that are part of a name.
+std::vector<std::string_view> entries_of(std::string_view text, char sign) {
+  std::vector<std::string_view> entries;
+  text = trimmed(text);
+  while (text.ends_with(',') || text.ends_with(';'))
+    text = trimmed(text.substr(0, text.size() - 1));
+  for (std::size_t at = text.find(sign); at != std::string_view::npos;) {
+    const std::size_t next = text.find(sign, at + 1);
+    if (next == std::string_view::npos) break;
+    const std::string_view between = trimmed(text.substr(at + 1, next - at - 1));
+    const std::size_t cut =
+        between.find_last_of(between.find_first_of(",;") == between.npos ? " " : ",;");
+    const bool follows_value = cut != std::string_view::npos &&
+                               (sign == '=' || between.find_first_of("0123456789-?[(") == 0);
+    at = next;
+    if (!follows_value) continue;
+    const auto end = static_cast<std::size_t>(between.data() - text.data()) + cut;
+    entries.push_back(text.substr(0, end));
+    text = trimmed(text.substr(end + 1));
+    at = text.find(sign);
+  }
+  entries.push_back(text);
+  return entries;
+}
+
 /// One use of a flag whose value is a name, a separator and the rest.
 class Flag {
  public:
   Flag(std::string_view flag, std::string_view text, std::size_t split, std::string_view example)
-      : flag_(flag), text_(text), split_(split) {
-    if (split == std::string_view::npos || split == 0) {
+      : flag_(flag), text_(text), name_(trimmed(text.substr(0, split))) {
+    if (split == std::string_view::npos || name_.empty()) {
       fail(fmt::format("it should look like {} {}", flag, example));
     }
+    rest_ = trimmed(text.substr(split + 1));
+    // trtexec wants quotes around a name with a colon.
+    if (name_.size() > 2 && name_.starts_with('\'') && name_.ends_with('\''))
+      name_ = name_.substr(1, name_.size() - 2);
   }
+  /// Without a name.
+  Flag(std::string_view flag, std::string_view text) : flag_(flag), text_(text), rest_(text) {}
 
-  [[nodiscard]] std::string_view rest() const { return text_.substr(split_ + 1); }
+  [[nodiscard]] std::string_view rest() const { return rest_; }
 
   [[nodiscard]] std::int64_t size(std::string_view digits) const {
     digits = trimmed(digits);
@@ -62,9 +94,8 @@ class Flag {
 
   template <class Value>
   void store(std::map<std::string, Value>& entries, Value value) const {
-    const std::string_view name = text_.substr(0, split_);
-    if (!entries.emplace(name, std::move(value)).second) {
-      fail(fmt::format("{} is given twice", name));
+    if (!entries.emplace(name_, std::move(value)).second) {
+      fail(fmt::format("{} is given twice", name_.empty() ? "a shape without a name" : name_));
     }
   }
 
@@ -75,7 +106,8 @@ class Flag {
  private:
   std::string_view flag_;
   std::string_view text_;
-  std::size_t split_;
+  std::string_view name_;
+  std::string_view rest_;
 };
 
 SizeRange range_of(const Flag& flag) {
@@ -89,22 +121,53 @@ SizeRange range_of(const Flag& flag) {
   return {least, most};
 }
 
+Dims shape_of(const Flag& flag) {
+  std::string_view text = flag.rest();
+  if (text.starts_with('(') && text.ends_with(')')) {
+    text = trimmed(text.substr(1, text.size() - 2));
+    // As Python writes a tuple of one.
+    if (text.ends_with(',')) text.remove_suffix(1);
+  }
+  Dims dims;
+  for (const std::string& item : items_of(text, ",x")) {
+    const std::string_view size = trimmed(item);
+    dims.push_back(size == "-1" || size == "?" || size == "None" ? -1 : flag.size(size));
+  }
+  return dims;
+}
+
+Flag shape_flag(std::string_view entry) {
+  const std::size_t colon = entry.rfind(':');
+  if (colon == std::string_view::npos && entry.find_first_of("0123456789-?[(") == 0)
+    return {"--input-shape", entry};
+  return {"--input-shape", entry, colon, "image:1,3,224,224"};
+}
+
 }  // namespace
 
-void apply_size_flags(const SizeFlags& flags, AnalysisOptions& options) {
+void apply_size_flags(const SizeFlags& flags, Arguments& arguments) {
+  AnalysisOptions& options = arguments.options;
   for (const std::string& text : flags.dims) {
-    const Flag flag("--dim", text, text.rfind('='), "batch=4 or --dim seq=1..512");
-    flag.store(options.dims, range_of(flag));
+    for (const std::string_view entry : entries_of(text, '=')) {
+      const Flag flag("--dim", entry, entry.rfind('='), "batch=4 or --dim seq=1..512");
+      flag.store(options.dims, range_of(flag));
+    }
   }
   for (const std::string& text : flags.input_shapes) {
-    const Flag flag("--input-shape", text, text.rfind(':'), "image:1,3,224,224");
-    Dims dims;
-    for (const std::string& item : items_of(flag.rest(), ",x")) dims.push_back(flag.size(item));
-    flag.store(options.input_shapes, dims);
+    for (const std::string_view entry : entries_of(text, ':')) {
+      const Flag flag = shape_flag(entry);
+      flag.store(options.input_shapes, shape_of(flag));
+    }
   }
   for (const std::string& text : flags.values) {
     const Flag flag("--value", text, text.find('='), "use_cache=1");
     flag.store(options.values, items_of(flag.rest(), ","));
+  }
+  for (const std::string& text : flags.renames) {
+    for (const std::string_view entry : entries_of(text, '=')) {
+      const Flag flag("--rename", entry, entry.rfind('='), "unk__7=batch");
+      flag.store(arguments.how.renames, std::string(flag.rest()));
+    }
   }
 }
 

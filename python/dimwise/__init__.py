@@ -48,8 +48,10 @@ if TYPE_CHECKING:
     from ._results import Condition as Condition
     from ._results import Cost as Cost
     from ._results import Diagnostic as Diagnostic
+    from ._results import ElementLimit as ElementLimit
     from ._results import Explanation as Explanation
     from ._results import Figure as Figure
+    from ._results import FlagCase as FlagCase
     from ._results import MemoryFit as MemoryFit
     from ._results import Nearest as Nearest
     from ._results import NodeCount as NodeCount
@@ -118,8 +120,10 @@ else:
             "Condition",
             "Cost",
             "Diagnostic",
+            "ElementLimit",
             "Explanation",
             "Figure",
+            "FlagCase",
             "MemoryFit",
             "Nearest",
             "NodeCount",

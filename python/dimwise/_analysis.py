@@ -16,7 +16,9 @@ from ._results import (
     Condition,
     Cost,
     Diagnostic,
+    ElementLimit,
     Explanation,
+    FlagCase,
     MemoryFit,
     Nearest,
     PolicyViolation,
@@ -82,9 +84,9 @@ class Analysis:
     """What `analyze` found. It is immutable and depends on no file. Threads may share it, and it
     can be pickled if its rules can.
 
-    Methods that take sizes take them as keywords or in a dict, by a symbol's name or by the
-    file's own spelling of it: `accepts(batch=2)`, `accepts({"batch size": 2})`. These replace
-    what `dims` gave for the same symbols, and may leave symbols out.
+    Methods that take sizes take them as keywords or in a dict, by a symbol's name, its short name
+    or the file's own spelling of it: `accepts(batch=2)`, `accepts({"batch size": 2})`. These
+    replace what `dims` gave for the same symbols, and may leave symbols out.
     """
 
     def __init__(self, origin: Origin) -> None:
@@ -164,6 +166,27 @@ class Analysis:
         return self._once("assumptions", _model.Analysis.assumptions)
 
     @property
+    def everyday(self) -> tuple[str, ...]:
+        """The sizes that the model was made for: these formulas imply the conditions and the
+        cautions, and rule out sizes that run only by accident."""
+        return self._once("everyday", _model.Analysis.everyday)
+
+    @property
+    def element_limits(self) -> tuple[ElementLimit, ...]:
+        """What indices and divisors among the inputs must be, outside the `flag_cases`."""
+        return self._once("element_limits", _model.Analysis.element_limits)
+
+    @property
+    def flag_cases(self) -> tuple[FlagCase, ...]:
+        """Empty unless the value of an input chooses a branch."""
+        return self._once("flag_cases", _model.Analysis.flag_cases)
+
+    @property
+    def ties(self) -> Mapping[str, tuple[str, ...]]:
+        """By the name that text shows: the input sizes that it stands for, and takes for equal."""
+        return self._once("ties", lambda native: MappingProxyType(native.ties()))
+
+    @property
     def memory_fit(self) -> MemoryFit | None:
         """How the model compares with `max_memory`, if that was given."""
         return self._ask().memory_fit()
@@ -186,6 +209,10 @@ class Analysis:
         """The closest sizes that break no condition and no caution."""
         return self._ask().nearest(merged_sizes(sizes, named))
 
+    def suggestion(self, sizes: Sizes | None = None, /, **named: SupportsIndex) -> Nearest:
+        """The closest `everyday` sizes, or if none are found, `nearest`."""
+        return self._ask().suggestion(merged_sizes(sizes, named))
+
     def cost(self, sizes: Sizes | None = None, /, **named: SupportsIndex) -> Cost:
         """Memory and arithmetic, as numbers or as formulas in the sizes left out."""
         return self._ask().cost(merged_sizes(sizes, named))
@@ -197,23 +224,24 @@ class Analysis:
         """
         return self._ask().explain(encoded(name))
 
-    def guard(self, *, enforce_names: bool = True) -> Guard:
-        """A check of inputs against the conditions, and the ranges and assumptions given.
+    def guard(self, *, enforce_names: bool = True, refuse_cautions: bool = False) -> Guard:
+        """A check of inputs against the conditions, the limits on elements, and the ranges and
+        assumptions given. With `refuse_cautions`, also against the cautions.
 
         Without `enforce_names`, axes of one name may differ wherever the model takes that.
         Raises ModelError if the model fails at every size.
         """
-        enforces = bool(enforce_names)
-        return self._once(f"guard {enforces}", lambda _: Guard._of_model(self._origin, enforces))
+        options = bool(enforce_names), bool(refuse_cautions)
+        return self._once(f"guard {options}", lambda _: Guard._of_model(self._origin, *options))
 
     def raise_for_errors(self) -> None:
         """Unless `ok`, raises ShapeError for refused sizes, or else ModelError."""
         if not self.ok:
             raise refusal(self, self.diagnostics)
 
-    def to_text(self, *, all_values: bool = False) -> str:
+    def to_text(self, *, all_values: bool = False, verbose: bool = False) -> str:
         """What `dimwise check` prints, or with `all_values`, `dimwise shapes`."""
-        return self._ask().text(bool(all_values))
+        return self._ask().text(bool(all_values), bool(verbose))
 
     def to_json(self, *, all_values: bool = True) -> str:
         """What `dimwise shapes --json` prints, or without `all_values`, `dimwise check --json`."""
@@ -266,8 +294,9 @@ def analyze(model: Model, **options: Unpack[Options]) -> Analysis:
     for other bad options. Each is also a `dimwise.Error`.
 
     Options:
-        dims: for each symbol a size, `(least, most)` with both included, or `(least, None)`.
-        input_shapes: for each input its whole shape.
+        dims: for each symbol or short name a size, `(least, most)` with both included, or
+            `(least, None)`.
+        input_shapes: for each input its shape, with None or -1 for an axis that stays free.
         assume: one or more conditions to take for granted, such as "total == past + seq".
         values: for each small input its elements, as numbers or formulas.
         runtime: "onnxruntime-1.24", "onnxruntime-1.32", or "onnx" for the standard alone. By
@@ -276,6 +305,7 @@ def analyze(model: Model, **options: Unpack[Options]) -> Analysis:
         stored_assumptions: if False, ignore the assumptions that a rewrite stored in the model.
         strict: report an error unless every size in the ranges provably runs.
         bodies: also list the values inside If, Loop, Scan and functions.
+        tie_axes: take the sizes of each of `ties` for one, under its name. Rewrites ignore this.
         max_memory: bytes, or text such as "512MiB". Report an error past this, or find the
             largest size that fits.
         policy: a `Policy`, the path of a TOML file, or a dict with the keys of one.

@@ -46,9 +46,10 @@ class ShapeError(Error, ValueError):
     """In a conflict, the tensor that gave the expected size."""
     condition: str | None = None
     element: int | None = None
-    """The row-major position of the first element that is not finite."""
+    """The row-major position of the first element that is not finite, or is out of range."""
     nearest: Nearest | None = None
-    """From `fix` and `raise_for_errors`: the closest sizes that run."""
+    """From `fix` and `raise_for_errors`, the closest sizes that run; from a guard, the closest
+    everyday ones."""
 
 
 class PatternError(Error, ValueError):

@@ -9,7 +9,14 @@ from . import _model
 from ._arguments import dtype_name, encoded, entries, formulas, integer, items
 from ._errors import ArgumentError, ArgumentTypeError, ShapeError, UnknownNameError
 from ._origin import Origin
-from ._tensors import describe, describe_with_few_elements, is_tensor, with_memory
+from ._tensors import (
+    Float8Bytes,
+    describe,
+    describe_with_elements,
+    from_list,
+    is_tensor,
+    with_memory,
+)
 
 Axis = SupportsIndex | str | tuple[str, SupportsIndex] | None
 TensorSpec = tuple[Any, Sequence[Axis]]
@@ -82,8 +89,14 @@ class Guard:
                 raise UnknownNameError(f"no tensor is named {name!r}", "unknown-name")
         ins, outs = ([_spec(n, s, n in may_lack) for n, s in group.items()] for group in groups)
         self._set_up(None, ins, outs, formulas(conditions, "conditions"))
-        self._describe_input = describe
-        self._outputs = list(groups[1])
+        self._read_inputs: set[str] = set()
+        self._input_types, self._output_types = (
+            {
+                name: dtype and dtype.decode()
+                for name, (_, dtype, _, _) in zip(group, specs, strict=True)
+            }
+            for group, specs in zip(groups, (ins, outs), strict=True)
+        )
         names = (name for _, _, axes, _ in ins + outs for _, name, _ in axes if name)
         self._symbols = [name.decode(errors="surrogateescape") for name in dict.fromkeys(names)]
 
@@ -93,11 +106,10 @@ class Guard:
         guard = cls.__new__(cls)
         guard._set_up(origin, *options)
         analysis = origin.native
-        relies_on_values = origin.settings.values or any(
-            found.code == "stored-value" for found in analysis.diagnostics()
-        )
-        guard._describe_input = describe_with_few_elements if relies_on_values else describe
-        guard._outputs = [value.name for value in analysis.outputs()]
+        inputs = [value for value in analysis.inputs() if value.kind == "tensor"]
+        guard._read_inputs = {x.name for x in inputs if guard._native().reads_data(encoded(x.name))}
+        guard._input_types = {value.name: value.dtype for value in inputs}
+        guard._output_types = {value.name: value.dtype for value in analysis.outputs()}
         guard._symbols = [symbol.name for symbol in analysis.symbols()]
         return guard
 
@@ -127,11 +139,16 @@ class Guard:
         """Raises ShapeError unless the inputs fit, and with `finite`, hold no NaN or infinity.
 
         `feeds` is what ONNX Runtime's `run` takes. An array is anything with a `dtype` and a
-        `shape`, or an `OrtValue`. Its elements are read only for `finite`, and to hold a small
-        input to the `values` that the analysis or a rewrite relied on.
+        `shape`, an `OrtValue`, or a nested list. Its elements are read if they are indices or
+        divisors, choose a branch, or were given as `values`.
         """
         tensors = _present(feeds, "the feeds")
-        described = [self._describe_input(name, value) for name, value in tensors.items()]
+        described = []
+        for name, value in tensors.items():
+            if isinstance(value, list) and name in self._input_types:
+                tensors[name] = from_list(name, value, self._input_types[name])
+            read = describe_with_elements if name in self._read_inputs else describe
+            described.append(read(name, tensors[name]))
         has_rules = False
         if self._origin is not None:
             self._origin.require_no_rule_running()
@@ -170,7 +187,7 @@ class Bindings(Mapping[str, int]):
         returns it. With `partial`, a dict may leave some out.
         """
         if not isinstance(outputs, Mapping):
-            names, listed = self._guard._outputs, items(outputs, "the outputs")
+            names, listed = list(self._guard._output_types), items(outputs, "the outputs")
             if len(listed) != len(names):
                 raise ShapeError(
                     f"there must be {len(names)} outputs, not {len(listed)}: to check only some, "
@@ -179,6 +196,10 @@ class Bindings(Mapping[str, int]):
                 )
             outputs = dict(zip(names, listed, strict=True))
         tensors = _present(outputs, "the outputs")
+        for name, value in tensors.items():
+            stated = self._guard._output_types.get(name) or ""
+            if stated.startswith("float8") and str(getattr(value, "dtype", "")) == "uint8":
+                tensors[name] = Float8Bytes(value, stated)
         described = [describe(name, value) for name, value in tensors.items()]
         if fault := self._checked_by.check_outputs(described, self._native, not partial):
             raise _exception(fault, tensors)

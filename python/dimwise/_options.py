@@ -19,7 +19,7 @@ class Options(TypedDict, total=False):
     """The keyword arguments of `analyze`, which describes them."""
 
     dims: Mapping[str, SizeRange] | None
-    input_shapes: Mapping[str, Iterable[SupportsIndex]] | None
+    input_shapes: Mapping[str, Iterable[SupportsIndex | None]] | None
     assume: str | Iterable[str] | None
     values: Mapping[str, Element | Iterable[Element]] | None
     runtime: str | None
@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     stored_assumptions: bool
     strict: bool
     bodies: bool
+    tie_axes: bool
     max_memory: SupportsIndex | str | None
     policy: Policy | Path | Mapping[str, Any] | None
     progress: Callable[[int, int], object] | None
@@ -91,7 +92,7 @@ class Settings:
         }
         self.input_shapes = {
             encoded(name): [
-                integer(size, f"each size of {name!r}")
+                -1 if size is None else integer(size, f"each size of {name!r}")
                 for size in items(shape, f"the shape of {name!r}")
             ]
             for name, shape in entries(options.get("input_shapes"), "input_shapes")
@@ -107,6 +108,7 @@ class Settings:
         self.stored_assumptions = bool(options.get("stored_assumptions", True))
         self.strict = bool(options.get("strict"))
         self.bodies = bool(options.get("bodies"))
+        self.tie_axes = bool(options.get("tie_axes"))
         self.max_memory = _byte_count(options.get("max_memory"))
         self.policy = policy_from(options.get("policy"))
         self.progress = options.get("progress")

@@ -82,12 +82,47 @@ class Condition:
     why: str
     from_kernel: bool
     """ONNX Runtime's CPU kernel demands it, and the specification does not."""
+    cause: str = ""
+    """A sentence on the weight or the constant that its bound comes from, or empty."""
 
     def __str__(self) -> str:
         return self.holds
 
     def __repr__(self) -> str:
         return f"<Condition {self.holds}, from {self.node!r}>"
+
+
+@dataclass(frozen=True, slots=True)
+class ElementLimit:
+    """What the elements of an input must be, because a node takes them as indices or divisors."""
+
+    input: str
+    min: Size
+    """Both ends are included. None sets no limit."""
+    max: Size
+    is_nonzero: bool
+    axis: int | None
+    """If it holds only for `count` positions on one axis, from `first` on."""
+    first: Size
+    count: Size
+    when: str | None
+    """The input sizes at which it holds; None for all."""
+    node: str | None
+    op: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class FlagCase:
+    """A model under some values of the inputs that choose its branches."""
+
+    when: str
+    ok: bool
+    """Some size runs."""
+    complete: bool
+    outputs: tuple[Value, ...]
+    conditions: tuple[Condition, ...]
+    cautions: tuple[Condition, ...]
+    element_limits: tuple[ElementLimit, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -268,6 +303,8 @@ class RewriteSummary:
     types_dropped: int
     pinned: dict[str, int]
     """The input sizes that `fix` made constants."""
+    dynamic: tuple[str, ...]
+    """Those that `fix` left dynamic."""
     assumptions: tuple[str, ...]
     conditions: tuple[Condition, ...]
     """Demanded by nodes of the original, which the result may no longer have."""

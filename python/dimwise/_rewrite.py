@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Unpack
 
 from . import _model
 from ._analysis import Analysis, refusal
-from ._arguments import Path, file_name
+from ._arguments import Path, encoded, entries, file_name
 from ._options import Options, Settings
 from ._origin import Origin
 from ._results import Diagnostic, RewriteSummary
@@ -24,6 +24,7 @@ class How:
 
     output: bytes | None
     trust_names: bool
+    renames: dict[bytes, bytes]
     checks: bool
     tolerate_errors: bool = False
 
@@ -77,11 +78,17 @@ class Rewrite:
 
 
 def _rewrite(
-    rewriter: Rewriter, model: Model, output: Path | None, options: Options, **flags: bool
+    rewriter: Rewriter,
+    model: Model,
+    output: Path | None,
+    options: Options,
+    rename: Mapping[str, str] | None,
+    **flags: bool,
 ) -> Rewrite:
     settings = Settings(options)
     how = How(
         None if output is None else file_name(output, "the output's path"),
+        renames={encoded(old): encoded(new) for old, new in entries(rename, "rename")},
         **{name: bool(flag) for name, flag in flags.items()},
     )
     source = read_source(model)
@@ -96,6 +103,7 @@ def annotate(
     *,
     trust_names: bool = False,
     checks: bool = True,
+    rename: Mapping[str, str] | None = None,
     tolerate_errors: bool = False,
     **options: Unpack[Options],
 ) -> Rewrite:
@@ -107,10 +115,10 @@ def annotate(
 
     The result behaves as the original on any input, unless the options rule that input out; then
     it fails, or without `checks`, may give anything. `trust_names` rules out axes of one name that
-    differ, and sizes of 0 other than those of caches.
+    differ, and sizes of 0 other than those of caches. `rename` writes other names for input sizes.
     """
     flags = {"trust_names": trust_names, "checks": checks, "tolerate_errors": tolerate_errors}
-    return _rewrite(_model.annotate, model, output, options, **flags)
+    return _rewrite(_model.annotate, model, output, options, rename, **flags)
 
 
 def fix(
@@ -119,6 +127,7 @@ def fix(
     *,
     trust_names: bool = False,
     checks: bool = True,
+    rename: Mapping[str, str] | None = None,
     **options: Unpack[Options],
 ) -> Rewrite:
     """Makes the single sizes in `dims` and `input_shapes` constants, and updates every shape.
@@ -126,7 +135,9 @@ def fix(
     The arguments are those of `annotate`. Sizes that the model cannot run raise ShapeError, whose
     `nearest` has the closest that it can, and nothing is written.
     """
-    return _rewrite(_model.fix, model, output, options, trust_names=trust_names, checks=checks)
+    return _rewrite(
+        _model.fix, model, output, options, rename, trust_names=trust_names, checks=checks
+    )
 
 
 def fold(
@@ -135,6 +146,7 @@ def fold(
     *,
     trust_names: bool = False,
     checks: bool = True,
+    rename: Mapping[str, str] | None = None,
     **options: Unpack[Options],
 ) -> Rewrite:
     """Replaces the nodes that compute sizes by the cheapest ones, and removes idle ones.
@@ -142,4 +154,6 @@ def fold(
     The arguments are those of `annotate`. The opset, the inputs and the outputs stay as they were.
     The result stores the assumptions and conditions that it relies on, which `summary` lists.
     """
-    return _rewrite(_model.fold, model, output, options, trust_names=trust_names, checks=checks)
+    return _rewrite(
+        _model.fold, model, output, options, rename, trust_names=trust_names, checks=checks
+    )

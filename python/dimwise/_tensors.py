@@ -25,7 +25,7 @@ _RUNTIME_NAMES = {
     "float4e2m1": "float4_e2m1fn",
 }
 
-_FEW_ELEMENTS = 64  # the most that an analysis follows
+_FEW_ELEMENTS = 64  # worth a copy from another device
 
 _cached_dtype_name = functools.lru_cache(maxsize=64)(dtype_name)
 
@@ -54,22 +54,35 @@ def describe(name: str, value: Any) -> Tensor:
     return encoded(name), _cached_dtype_name(dtype), shape, None
 
 
+def _borrowed(address: int, size: int, owner: object) -> object:
+    import ctypes
+
+    if size == 0:
+        return None
+    memory = (ctypes.c_char * size).from_address(address)
+    memory.owner = owner  # type: ignore[attr-defined]
+    return memory
+
+
+def _is_on_host(value: Any) -> bool:
+    if _is_runtime_tensor(value):
+        return bool(value.device_name() == "cpu")
+    device = getattr(value, "device", "cpu")
+    return getattr(device, "type", getattr(device, "platform", device)) == "cpu"
+
+
 def _memory(name: str, value: Any) -> object:
     """The elements, contiguous and on the host. They are copied only if they are not both."""
     if hasattr(value, "resolve_conj"):
-        import ctypes
-
         if value.is_meta:
             raise wrong_type(f"to be checked for NaN, {name!r}", "a tensor with data", value)
         # PyTorch's tensors export no buffer, and NumPy lacks some of their types.
         dense = value.detach().cpu().to_dense().resolve_conj().contiguous()
-        size = dense.numel() * dense.element_size()
-        memory = (ctypes.c_char * size).from_address(dense.data_ptr()) if size else None
-        if memory is not None:
-            memory.owner = dense
-        return memory
+        return _borrowed(dense.data_ptr(), dense.numel() * dense.element_size(), dense)
     if _is_runtime_tensor(value):
-        return value.numpy()
+        if value.device_name() != "cpu":
+            return value.numpy()
+        return _borrowed(value.data_ptr(), value.tensor_size_in_bytes(), value)
     if hasattr(value, "__array__"):
         import numpy
 
@@ -81,13 +94,38 @@ def _memory(name: str, value: Any) -> object:
     return view if view.c_contiguous else view.tobytes()
 
 
-def describe_with_few_elements(name: str, value: Any) -> Tensor:
-    """As `describe`, with the memory of a small tensor of numbers, if that can be had."""
+def describe_with_elements(name: str, value: Any) -> Tensor:
+    """As `describe`, with the memory of a tensor of numbers, if it is small or on the host."""
     label, dtype, shape, memory = describe(name, value)
-    if dtype not in (b"", b"object", b"string") and math.prod(shape) <= _FEW_ELEMENTS:
+    is_at_hand = math.prod(shape) <= _FEW_ELEMENTS or _is_on_host(value)
+    if is_at_hand and dtype not in (b"", b"object", b"string"):
         with contextlib.suppress(ArgumentTypeError):
             memory = _memory(name, value)
     return label, dtype, shape, memory
+
+
+def from_list(name: str, nested: list[Any], dtype: str | None) -> Any:
+    """ONNX Runtime makes an array of the input's type from a list."""
+    import numpy
+
+    try:
+        return numpy.array(nested, dtype)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ArgumentTypeError(
+            f"the list {name!r} is no tensor: {error}", "not-a-tensor"
+        ) from None
+
+
+class Float8Bytes:
+    """ONNX Runtime gives a float8 output as an array of uint8."""
+
+    def __init__(self, array: Any, dtype: str) -> None:
+        self._array = array
+        self.dtype = dtype
+        self.shape = array.shape
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        return self._array
 
 
 def with_memory(name: str, value: Any) -> list[Tensor]:

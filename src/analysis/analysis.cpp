@@ -5,42 +5,20 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/custom_rule.hpp"
 #include "analysis/explain.hpp"
 #include "analysis/state.hpp"
 #include "conditions/describer.hpp"
 #include "conditions/question.hpp"
 #include "cost/costing.hpp"
-#include "cost/limit.hpp"
 #include "graph/from_builder.hpp"
 #include "guard/plan.hpp"
 #include "onnx/outline.hpp"
 #include "onnx/reader.hpp"
-#include "policy/vet.hpp"
 #include "symbolic/compile.hpp"
 
 namespace dimwise {
 namespace analysis {
 namespace {
-
-infer::Options inference_options(const AnalysisOptions& given) {
-  infer::Options options;
-  for (const auto& [name, range] : given.dims) {
-    options.dims.push_back({name, {range.min, range.max.value_or(sym::Interval::no_high)}});
-  }
-  for (const auto& [input, dims] : given.input_shapes) {
-    options.input_shapes.push_back({input, dims});
-  }
-  for (const auto& [input, elements] : given.values) options.values.push_back({input, elements});
-  for (const CustomRule& rule : given.rules) options.rules.push_back(adapt(rule));
-  options.assumptions = given.assumptions;
-  options.freeze_initializers = given.freeze_initializers;
-  options.use_stored_assumptions = given.use_stored_assumptions;
-  options.keep_calls = given.list_bodies;
-  options.runtime = given.runtime;
-  options.names = given.option_names;
-  return options;
-}
 
 /// Each input size is read from the first input that has it and that no run leaves out, if any.
 std::vector<sym::ProgramSymbol> symbol_sources(const Study& study) {
@@ -63,50 +41,6 @@ Analysis analyze_model(onnx::ModelFile read, const AnalysisOptions& options) {
 }
 
 }  // namespace
-
-State::State(graph::Model model, const AnalysisOptions& options,
-             std::shared_ptr<const onnx::Contents> contents,
-             std::vector<PolicyViolation> violations)
-    : contents_(std::move(contents)),
-      study_(std::make_shared<const Study>(std::make_shared<const graph::Model>(std::move(model)),
-                                           inference_options(options))),
-      verdict_(judge(*study_, options.strict, [this] { return general(); })) {
-  if (options.max_memory) {
-    const Limited limited = options.runtime == Runtime::onnx ? Limited::total : Limited::session;
-    hold_to_memory(study_, *options.max_memory, limited, options.strict, verdict_);
-  }
-  if (options.policy) violations = find_violations(study_, options);
-  add_violations(std::move(violations), verdict_);
-}
-
-Analysis State::analyze(graph::Model model, const AnalysisOptions& options,
-                        std::shared_ptr<const onnx::Contents> contents,
-                        std::vector<PolicyViolation> violations) {
-  return Analysis(std::make_shared<const State>(std::move(model), options, std::move(contents),
-                                                std::move(violations)));
-}
-
-const std::shared_ptr<const Study>& State::general() const {
-  const infer::Options& options = study_->options();
-  if (options.dims.empty() && options.input_shapes.empty()) return study_;
-  std::call_once(general_made_, [this] { general_ = study_->redo(without_sizes(*study_)); });
-  return general_;
-}
-
-std::optional<Listed> State::find_value(std::string_view name) const {
-  std::call_once(index_made_, [this] {
-    for (const auto& values : {list_values(*study_), list_outputs(*study_)}) {
-      for (const Listed& listed : values) index_.emplace(name_of(*study_, listed), listed);
-    }
-  });
-  const auto found = index_.find(std::string(name));
-  return found == index_.end() ? std::nullopt : std::optional(found->second);
-}
-
-Listed State::value(std::string_view name) const {
-  if (const auto listed = find_value(name)) return *listed;
-  throw Error("unknown-name", fmt::format("the model has no value named '{}'", name));
-}
 
 }  // namespace analysis
 
@@ -168,19 +102,50 @@ std::vector<std::string> Analysis::assumptions() const {
   return Describer(state_->study()).assumptions().all();
 }
 
-bool Analysis::accepts(const Sizes& sizes) const { return runs(sizes) != Answer::no; }
-
-Answer Analysis::runs(const Sizes& sizes) const {
-  return analysis::Question(state_->general(), state_->study().options(), sizes).runs();
+std::vector<std::string> Analysis::everyday() const {
+  return Describer(state_->study_of_conditions()).everyday();
 }
 
-Nearest Analysis::nearest(const Sizes& sizes) const {
-  return analysis::Question(state_->general(), state_->study().options(), sizes).nearest();
+std::vector<ElementLimit> Analysis::element_limits() const {
+  return Describer(state_->study()).element_limits();
+}
+
+std::vector<FlagCase> Analysis::flag_cases() const {
+  std::vector<FlagCase> cases;
+  for (const auto& [when, one] : state_->cases()) {
+    cases.push_back({when, one.ok(), one.complete(), one.outputs(), one.conditions(),
+                     one.cautions(), one.element_limits()});
+  }
+  return cases;
+}
+
+std::map<std::string, std::vector<std::string>> Analysis::ties() const {
+  std::map<std::string, std::vector<std::string>> ties;
+  for (auto& [name, members] : ties_of(state_->naming().groups())) ties[name] = std::move(members);
+  return ties;
+}
+
+Analysis Analysis::as_meant() const {
+  return state_->as_meant() ? Analysis(state_->as_meant()) : *this;
+}
+
+const std::vector<std::string>& Analysis::absent_names() const noexcept {
+  return state_->absent_names();
+}
+
+bool Analysis::accepts(const Sizes& sizes) const { return runs(sizes) != Answer::no; }
+
+Answer Analysis::runs(const Sizes& sizes) const { return state_->question(sizes).runs(); }
+
+Nearest Analysis::nearest(const Sizes& sizes) const { return state_->question(sizes).nearest(); }
+
+Nearest Analysis::suggestion(const Sizes& sizes) const {
+  return state_->question(sizes).suggestion();
 }
 
 Cost Analysis::cost(const Sizes& sizes) const {
   if (sizes.empty()) return analysis::Costing(state_->shared_study()).cost();
-  const analysis::Question question(state_->general(), state_->study().options(), sizes);
+  const analysis::Question question = state_->question(sizes);
   return analysis::Costing(analysis::redo_at(question.study(), question.sizes())).cost();
 }
 
@@ -212,7 +177,8 @@ std::vector<std::string> Analysis::data_files() const {
 
 Guard::Guard(const Analysis& analysis, const GuardOptions& options) {
   const auto& study = analysis::State::of(analysis).shared_study();
-  plan_ = plan_guard(options.enforce_names ? study : with_axes_untied(*study));
+  plan_ =
+      plan_guard(options.enforce_names ? study : with_axes_untied(*study), options.refuse_cautions);
   if (plan_->refusal) throw Error("cannot-run", "the model cannot run: " + *plan_->refusal);
 }
 

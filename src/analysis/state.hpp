@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/naming.hpp"
 #include "conditions/listing.hpp"
+#include "conditions/question.hpp"
 #include "conditions/study.hpp"
 #include "conditions/verdict.hpp"
 #include "dimwise/model/analysis.hpp"
@@ -22,9 +24,16 @@ namespace dimwise::analysis {
 
 class State {
  public:
+  struct Case {
+    std::string when;
+    Analysis analysis;
+  };
+
   /// `violations` were found earlier, and stand unless the options give a policy.
   State(graph::Model model, const AnalysisOptions& options,
         std::shared_ptr<const onnx::Contents> contents, std::vector<PolicyViolation> violations);
+  /// The same model under other options. Unless it `keeps_limits`, nothing is asked of it.
+  State(const State& other, infer::Options options, bool keeps_limits);
 
   static Analysis analyze(graph::Model model, const AnalysisOptions& options,
                           std::shared_ptr<const onnx::Contents> contents = {},
@@ -43,13 +52,33 @@ class State {
     return verdict_.stated_by ? *verdict_.stated_by : *study_;
   }
 
+  [[nodiscard]] const Naming& naming() const { return *naming_; }
+  [[nodiscard]] const std::vector<std::string>& absent_names() const { return absent_names_; }
+  /// Null if it would be this very state. Call these two outside any session.
+  [[nodiscard]] const std::shared_ptr<const State>& as_meant() const;
+  [[nodiscard]] const std::vector<Case>& cases() const;
+  /// The given sizes, with these in their place. They may have short names.
+  [[nodiscard]] Question question(const Sizes& sizes) const;
+
   [[nodiscard]] std::optional<Listed> find_value(std::string_view name) const;
   /// Throws if there is none.
   [[nodiscard]] Listed value(std::string_view name) const;
 
  private:
+  void make_study();
+  void reach_verdict();
+  [[nodiscard]] std::shared_ptr<const State> read_as_meant() const;
+
   std::shared_ptr<const onnx::Contents> contents_;
+  /// Without the policy.
+  AnalysisOptions given_;
+  std::shared_ptr<Naming> naming_;
+  std::vector<std::string> absent_names_;
   std::shared_ptr<const Study> study_;
+  mutable std::once_flag meant_made_;
+  mutable std::shared_ptr<const State> meant_;
+  mutable std::once_flag cases_made_;
+  mutable std::vector<Case> cases_;
   mutable std::once_flag general_made_;
   mutable std::shared_ptr<const Study> general_;
   mutable std::once_flag index_made_;

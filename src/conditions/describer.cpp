@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "conditions/causes.hpp"
+#include "conditions/element_limits.hpp"
+#include "conditions/everyday.hpp"
 #include "conditions/stored_claims.hpp"
 
 namespace dimwise::analysis {
@@ -220,13 +223,33 @@ std::vector<SymbolInfo> Describer::symbols(std::span<const Listed> listed) {
 }
 
 std::vector<Condition> Describer::conditions(std::span<const Clause> clauses) const {
+  constexpr std::size_t most_causes = 16;
   std::vector<Condition> conditions;
   for (const Clause& clause : clauses) {
     const infer::Demand& demand = study_.inference().demands[clause.source];
     conditions.push_back(
         {text(clause), node_at(study_, demand.place), demand.why, demand.from_kernel});
+    if (conditions.size() <= most_causes) conditions.back().cause = cause_of(study_, clause);
   }
   return conditions;
+}
+
+std::vector<ElementLimit> Describer::element_limits() {
+  std::vector<ElementLimit> limits;
+  for (const infer::ElementDemand& one : analysis::element_limits(study_)) {
+    limits.push_back({std::string(study_.model().values[one.part.input].name), dim(one.least),
+                      dim(one.most), one.is_divisor,
+                      one.part.axis < 0 ? std::nullopt : std::optional(one.part.axis),
+                      dim(one.part.first), dim(one.part.count),
+                      one.when.is_true() ? "" : text(one.when), node_at(study_, one.place)});
+  }
+  return limits;
+}
+
+std::vector<std::string> Describer::everyday() const {
+  std::vector<std::string> texts;
+  for (const Clause& clause : everyday_clauses(study_)) texts.push_back(text(clause));
+  return texts;
 }
 
 Describer::Assumptions Describer::assumptions() const {

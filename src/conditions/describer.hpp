@@ -31,6 +31,9 @@ class Describer {
   /// The input sizes, and the other symbols that the shapes of these values mention.
   [[nodiscard]] std::vector<SymbolInfo> symbols(std::span<const Listed> listed);
   [[nodiscard]] std::vector<Condition> conditions(std::span<const Clause> clauses) const;
+  [[nodiscard]] std::vector<ElementLimit> element_limits();
+  /// The clauses of everyday.hpp.
+  [[nodiscard]] std::vector<std::string> everyday() const;
 
   struct Assumptions {
     std::vector<std::string> ranges;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "conditions/everyday.hpp"
 #include "dimwise/core/error.hpp"
 #include "infer/wording.hpp"
 
@@ -12,15 +13,6 @@ namespace dimwise::analysis {
 namespace {
 
 using sym::Interval;
-
-bool has_declared_shape(const Study& study, std::string_view input) {
-  const graph::Model& model = study.model();
-  return std::ranges::any_of(study.graph().inputs, [&](graph::ValueId id) {
-    const graph::Value& value = model.values[id];
-    return value.name == input && value.declared != graph::none &&
-           model.types[value.declared].has_shape;
-  });
-}
 
 /// A name whose axes are not tied stands for several symbols.
 void set_range(Ranges& ranges, const Study& study, const std::string& name, Interval range) {
@@ -42,13 +34,24 @@ void set_range(Ranges& ranges, const Study& study, const std::string& name, Inte
 
 }  // namespace
 
+bool declares_shape(const graph::Model& model, graph::ValueId input) {
+  const graph::TypeId type = model.values[input].declared;
+  return type != graph::none && model.types[type].has_shape;
+}
+
+bool declares_shape(const graph::Model& model, std::string_view input) {
+  return std::ranges::any_of(model.graphs[graph::main_graph].inputs, [&](graph::ValueId id) {
+    return model.values[id].name == input && declares_shape(model, id);
+  });
+}
+
 infer::Options without_sizes(const Study& study) {
   infer::Options options = study.options();
   options.dims.clear();
   options.untied = study.inference().untied;
   // Without a declared shape an input has no symbols that could stand for the given sizes.
   std::erase_if(options.input_shapes,
-                [&](const auto& given) { return has_declared_shape(study, given.input); });
+                [&](const auto& given) { return declares_shape(study.model(), given.input); });
   return options;
 }
 
@@ -162,11 +165,12 @@ Ranges Question::sizes_in(const std::vector<Clause>& clauses) const {
   return mentioned;
 }
 
-std::optional<Ranges> Question::confirmed_repair(Direction direction) const {
+std::optional<Ranges> Question::confirmed_repair(std::span<const sym::Cond> rules,
+                                                 Direction direction) const {
   std::optional<Ranges> changes;
   {
     const Study::Session session(*study_);
-    changes = repair(rules(true), ranges_, direction);
+    changes = repair(rules, ranges_, direction);
   }
   if (!changes || changes->empty() || study_->complete()) return changes;
   Ranges all = *changes;
@@ -174,11 +178,23 @@ std::optional<Ranges> Question::confirmed_repair(Direction direction) const {
   return redo_at(*study_, all)->fails() ? std::nullopt : changes;
 }
 
-Nearest Question::nearest() const {
+Nearest Question::nearest() const { return nearest_within(rules(true)); }
+
+Nearest Question::suggestion() const {
+  std::vector<sym::Cond> everyday = study_->inference().assumptions;
+  {
+    const Study::Session session(*study_);
+    for (const Clause& clause : everyday_clauses(*study_)) everyday.push_back(clause.holds);
+  }
+  const Nearest found = nearest_within(everyday);
+  return found.empty() ? nearest() : found;
+}
+
+Nearest Question::nearest_within(std::span<const sym::Cond> rules) const {
   Nearest nearest;
   if (study_->fails()) return nearest;
   const auto record = [&](Direction direction) {
-    for (const auto& [id, size] : confirmed_repair(direction).value_or(Ranges{})) {
+    for (const auto& [id, size] : confirmed_repair(rules, direction).value_or(Ranges{})) {
       Sizes& side = size.low < ranges_.at(id).low ? nearest.below : nearest.above;
       side[study_->symbol(id).name] = size.low;
     }

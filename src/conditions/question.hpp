@@ -11,6 +11,8 @@
 
 namespace dimwise::analysis {
 
+bool declares_shape(const graph::Model& model, graph::ValueId input);
+bool declares_shape(const graph::Model& model, std::string_view input);
 /// The options without the sizes they give.
 infer::Options without_sizes(const Study& study);
 /// The same with a size for each axis, apart from the names that an assumption speaks of.
@@ -38,12 +40,16 @@ class Question {
   /// Those of the sizes that the clauses mention.
   [[nodiscard]] Ranges sizes_in(const std::vector<Clause>& clauses) const;
   [[nodiscard]] Nearest nearest() const;
+  /// The nearest everyday sizes, or if none are found, `nearest`. Empty if these are everyday.
+  [[nodiscard]] Nearest suggestion() const;
 
  private:
   void add_input_shape(const infer::Options::InputShape& given);
   void widen();
   [[nodiscard]] std::vector<sym::Cond> rules(bool with_cautions) const;
-  [[nodiscard]] std::optional<Ranges> confirmed_repair(Direction direction) const;
+  [[nodiscard]] std::optional<Ranges> confirmed_repair(std::span<const sym::Cond> rules,
+                                                       Direction direction) const;
+  [[nodiscard]] Nearest nearest_within(std::span<const sym::Cond> rules) const;
 
   std::shared_ptr<const Study> study_;
   Ranges ranges_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "conditions/cases.hpp"
+#include "conditions/nonlinear.hpp"
 #include "conditions/phrases.hpp"
 #include "conditions/rewording.hpp"
 #include "symbolic/context.hpp"
@@ -24,6 +25,7 @@ constexpr std::size_t max_compared = 40;
 /// Each fact slows later proofs down, so a linear pass learns no more than these.
 constexpr std::size_t max_learnt = 200;
 constexpr int max_rounds = 4;
+constexpr int max_tabulations = 8;
 
 /// All that is demanded of one symbol alone.
 class Axis {
@@ -31,9 +33,14 @@ class Axis {
   explicit Axis(const SizeSet& possible) : possible_(possible), left_(possible) {}
 
   /// False if the demand cannot be solved exactly.
-  bool add(const Clause& demand) {
+  bool add(Clause demand) {
     if (left_.all_satisfy(demand.holds)) return true;
     std::optional<SizeSet> narrowed = left_.where(demand.holds);
+    if (!narrowed && ++tabulations_ <= max_tabulations) {
+      demand.holds = tabulated(demand.holds, left_);
+      if (demand.holds.known() && left_.all_satisfy(demand.holds)) return true;
+      if (demand.holds.known()) narrowed = left_.where(demand.holds);
+    }
     if (!narrowed) return false;
     left_ = std::move(*narrowed);
     steps_.push_back({demand, left_});
@@ -80,6 +87,7 @@ class Axis {
   SizeSet possible_;
   SizeSet left_;
   std::vector<Step> steps_;
+  int tabulations_ = 0;
 };
 
 class Solver {

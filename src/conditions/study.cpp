@@ -48,6 +48,9 @@ Study::Study(std::shared_ptr<const graph::Model> model, infer::Options options)
   if (conditions_.contradiction || options_.for_rewriting) return;
   apply_conditions();
   reduce_cautions();
+  // A later condition may rule out all the sizes that a caution was about.
+  if (inference_.lacks_only_cautions && cautions_.empty() && unmet_cautions_.empty())
+    inference_.incomplete.reset();
 }
 
 // Reducing may split a demand on several sizes into conditions on one, which simplify shapes as the

@@ -7,6 +7,9 @@
 #include <set>
 #include <utility>
 
+#include "conditions/advice.hpp"
+#include "conditions/cases.hpp"
+#include "conditions/everyday.hpp"
 #include "conditions/listing.hpp"
 #include "conditions/question.hpp"
 #include "conditions/stored_claims.hpp"
@@ -49,6 +52,19 @@ std::string advice(const Study& study, const Ranges& about, const Nearest& neare
   return text.empty() ? text : text + ")";
 }
 
+/// The everyday clauses that the sizes break, in words: "height to be a multiple of 32". It leaves
+/// out what follows from those that are `said`.
+std::string purpose_text(const Question& question, std::span<const Clause> said) {
+  const Study::Session session(question.study());
+  const auto is_said = [said](Cond rule) { return entails(conds_of(said), rule); };
+  std::string text;
+  for (const Advice& one : advice_on(question.study(), everyday_clauses(question.study()))) {
+    if (!refused(one.rules, question.sizes()) || std::ranges::all_of(one.rules, is_said)) continue;
+    text += fmt::format("{}{} to be {}", text.empty() ? "" : " and ", one.subject, one.words);
+  }
+  return text;
+}
+
 NodeRef node_of_demand(const Study& study, std::uint32_t demand) {
   return node_at(study, study.inference().demands[demand].place);
 }
@@ -63,7 +79,23 @@ Diagnostic diagnostic_of(const Study& study, const infer::Finding& finding) {
   std::string message = sentence(node, problem.message);
   // To inference this is no fault of the model's, but what was not checked must not pass.
   const Severity severity = problem.code == "limit-reached" ? Severity::error : problem.severity;
-  return {severity, std::string(problem.code), std::move(node), std::move(message), {}};
+  return {severity, std::string(problem.code), std::move(node), std::move(message),
+          {},       finding.is_minor};
+}
+
+/// Whether each of the findings concerns only sizes that nobody uses.
+std::vector<bool> unusual_findings(const Study& study) {
+  const std::vector<infer::Finding>& findings = study.inference().findings;
+  std::vector<bool> are_unusual(findings.size());
+  if (std::ranges::none_of(findings, &Cond::known, &infer::Finding::when)) return are_unusual;
+  const Study::Session session(study);
+  const std::vector<Clause> everyday = everyday_clauses(study);
+  const sym::FactScope scope;
+  learn_all(everyday);
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    are_unusual[i] = findings[i].when.known() && sym::refutes(findings[i].when);
+  }
+  return are_unusual;
 }
 
 /// Names the node at which `particular` fails, with its shapes, or else the one behind `clause`.
@@ -97,7 +129,8 @@ class Judge {
     } else {
       if (!question || !warn_of_cautions(*question, strict)) warn_of_unmet_cautions();
       if (study_.inference().possible_misread) warn_of_misreads();
-      warn_of_fixed_axes();
+      // Beside given sizes, it is no fault that another has only one value left.
+      if (!has_sizes && study_.options().assumptions.empty()) warn_of_fixed_axes();
       if (strict) demand_proof();
     }
     verdict_.ok = std::ranges::none_of(verdict_.diagnostics, is_error);
@@ -119,7 +152,9 @@ class Judge {
       std::set<std::pair<graph::NodeId, std::uint32_t>> places;
     };
     std::map<std::pair<graph::OperatorId, std::string_view>, Repeats> warnings;
-    for (const infer::Finding& finding : study.inference().findings) {
+    const std::vector<bool> are_unusual = unusual_findings(study);
+    for (std::size_t i = 0; i < are_unusual.size(); ++i) {
+      const infer::Finding& finding = study.inference().findings[i];
       const graph::Problem& problem = finding.problem;
       if (problem.severity != Severity::error && problem.node != graph::none) {
         const auto [entry, is_new] =
@@ -128,7 +163,7 @@ class Judge {
         entry->second.places.emplace(problem.node, finding.call);
         if (!is_new) continue;
       }
-      add(diagnostic_of(study, finding));
+      add(diagnostic_of(study, finding)).is_minor |= are_unusual[i];
     }
     for (const auto& [wording, repeats] : warnings) {
       const std::size_t more = repeats.places.size() - 1;
@@ -201,9 +236,15 @@ class Judge {
     Ranges sizes = question.sizes_in(broken);
     if (sizes.empty()) sizes = question.sizes();
     verdict_.stated_by = question.shared_study();
-    const Nearest& nearest = verdict_.nearest.emplace(question.nearest());
-    return fmt::format("{} {} {}{}", sizes_text(general, sizes), outcome,
-                       conjunction_text(general, broken), advice(general, sizes, nearest));
+    verdict_.nearest = question.nearest();
+    verdict_.suggestion = question.suggestion();
+    std::vector<Clause> said = general.conditions();
+    said.insert(said.end(), broken.begin(), broken.end());
+    const std::string purpose = purpose_text(question, said);
+    return fmt::format("{} {} {}{}{}{}", sizes_text(general, sizes), outcome,
+                       conjunction_text(general, broken),
+                       purpose.empty() ? "" : ", and was made for ", purpose,
+                       advice(general, sizes, verdict_.suggestion));
   }
 
   void report_dead_end(bool sizes_are_at_fault) {
@@ -347,6 +388,14 @@ class Judge {
 };
 
 }  // namespace
+
+std::string accident_text(const Question& question) {
+  const std::string purpose = purpose_text(question, {});
+  if (purpose.empty()) return {};
+  const Nearest suggestion = question.suggestion();
+  return fmt::format("not these sizes: the model was made for {}{}", purpose,
+                     advice(question.study(), question.sizes(), suggestion));
+}
 
 Verdict judge(const Study& study, bool strict,
               const std::function<std::shared_ptr<const Study>()>& general) {

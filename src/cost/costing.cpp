@@ -7,8 +7,10 @@
 #include <set>
 #include <utility>
 
+#include "conditions/everyday.hpp"
 #include "conditions/listing.hpp"
 #include "conditions/question.hpp"
+#include "conditions/roles.hpp"
 #include "symbolic/text.hpp"
 
 namespace dimwise::analysis {
@@ -199,20 +201,32 @@ std::vector<sym::Cond> Costing::rules() const {
   return rules;
 }
 
+std::vector<sym::Cond> Costing::everyday_rules() const {
+  std::vector<sym::Cond> all = rules();
+  for (const Clause& clause : everyday_clauses(*study_)) all.push_back(clause.holds);
+  return all;
+}
+
 std::optional<Ranges> Costing::everyday_sizes() const {
+  if (study_->inference().input_symbols.size() > most_searched_sizes) return std::nullopt;
+  const std::optional<Ranges> sizes = example_sizes(everyday_rules());
+  return sizes ? sizes : example_sizes(rules());
+}
+
+std::optional<Ranges> Costing::example_sizes(const std::vector<sym::Cond>& all_rules) const {
   const std::vector<infer::InputSymbol>& inputs = study_->inference().input_symbols;
-  if (inputs.size() > most_searched_sizes) return std::nullopt;
-  const std::vector<sym::Cond> all_rules = rules();
   Ranges first;
   for (const std::int64_t wanted : {256, 64, 16}) {
     Ranges sizes;
     {
       const sym::FactScope scope;
-      learn_all(study_->conditions());
+      for (const sym::Cond rule : all_rules) {
+        if (sym::node_of(rule).has_one_symbol()) sym::learn(rule);
+      }
       for (const infer::InputSymbol& input : inputs) {
         const sym::SizeSet* allowed = sym::allowed_sizes(input.id);
         if (allowed == nullptr || allowed->empty()) return std::nullopt;
-        const bool is_batch = !input.axes.empty() && input.axes[0].axis == 0 && inputs.size() > 1;
+        const bool is_batch = leads_its_inputs(*study_, input);
         const auto size = allowed->at_or_below(is_batch ? 1 : wanted);
         sizes[input.id] = sym::Interval::exactly(size.value_or(allowed->hull().low));
       }

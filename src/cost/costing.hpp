@@ -52,10 +52,13 @@ class Costing {
   [[nodiscard]] const session::Memory& session_memory() const;
   /// The input sizes that the memory depends on.
   [[nodiscard]] std::vector<sym::SymbolId> symbols() const;
-  /// What suggested sizes respect: conditions, cautions and assumptions. Needs a session.
+  /// What sizes that run respect: conditions, cautions and assumptions. Needs a session.
   [[nodiscard]] std::vector<sym::Cond> rules() const;
+  /// The same for everyday sizes.
+  [[nodiscard]] std::vector<sym::Cond> everyday_rules() const;
 
  private:
+  [[nodiscard]] std::optional<Ranges> example_sizes(const std::vector<sym::Cond>& rules) const;
   /// `is_range` if requests may have any sizes up to these.
   void add_session_figures(Cost& cost, const NumberOf& number_of, bool is_range) const;
 

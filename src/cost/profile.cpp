@@ -252,7 +252,8 @@ std::optional<Profile> profile_of(const Costing& costing, const std::optional<Me
   profile.live_is_upper_bound = costing.usage().held.is_upper_bound;
   profile.value_bytes = value_bytes_at(study, *everyday);
   if (costing.usage().held.unknown) return profile;
-  const std::vector<Cond> rules = costing.rules();
+  std::vector<Cond> rules = costing.everyday_rules();
+  if (!satisfied(rules, *everyday)) rules = costing.rules();
   std::size_t tried = 0;
   for (const SymbolId id : varying_sizes(study)) {
     Profile::Curve curve;

@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "conditions/question.hpp"
+#include "guard/adviser.hpp"
 #include "guard/contents.hpp"
+#include "guard/limits.hpp"
 #include "guard/plan.hpp"
 #include "infer/wording.hpp"
 
@@ -33,14 +35,6 @@ bool has_sizes(const GuardPlan::Formula& formula, Shape sizes) {
   return std::ranges::none_of(formula.sizes, [&](std::uint32_t i) { return sizes[i] == unbound; });
 }
 
-std::optional<std::int64_t> evaluate(const GuardPlan::Formula& formula, Shape sizes) {
-  std::int64_t result = 0;
-  if (!has_sizes(formula, sizes) || !formula.program.evaluate_at(sizes, std::span(&result, 1))) {
-    return std::nullopt;
-  }
-  return result;
-}
-
 }  // namespace
 
 class GuardCheck {
@@ -53,8 +47,10 @@ class GuardCheck {
     bindings_.particular_.reset();
     reset_sizes(0);
     Fault fault = match_by_name(given, TensorRole::input, true);
+    if (!fault && (has_ranked_scalar_ || !plan_->flags.empty())) fault = choose_variant(given);
     if (!fault && !(meets_limits() && meets_claims())) fault = judge_sizes();
     if (!fault && !plan_->contents.empty()) fault = check_contents(*plan_, given, bindings_.sizes_);
+    if (!fault && !plan_->limits.empty()) fault = check_limits(*plan_, given, bindings_.sizes_);
     if (!fault) bindings_.checked_by_ = owner;
     return fault;
   }
@@ -137,7 +133,14 @@ class GuardCheck {
           fmt::format("is {}, but must be {}", dtype_name(given.dtype), dtype_name(tensor.dtype)),
           static_cast<int>(tensor.dtype), static_cast<int>(given.dtype));
     }
-    if (tensor.has_rank && given.shape.size() != tensor.axes.size()) {
+    bool has_rank = tensor.has_rank;
+    if (has_rank && given.shape.size() != tensor.axes.size()) {
+      // ONNX Runtime takes [1] for a scalar.
+      has_rank = !plan_->study || index >= plan_->input_count || !tensor.axes.empty() ||
+                 std::ranges::count(given.shape, 1) != std::ssize(given.shape);
+      has_ranked_scalar_ = true;
+    }
+    if (has_rank && given.shape.size() != tensor.axes.size()) {
       return fault(
           GuardCode::wrong_rank, index,
           fmt::format("is {}, but must have rank {}", shape_text(given.shape), tensor.axes.size()),
@@ -147,7 +150,7 @@ class GuardCheck {
     std::int64_t count = 1;
     bool overflows = false;
     for (std::uint32_t i = 0; i < given.shape.size(); ++i) {
-      const Axis axis = tensor.has_rank ? tensor.axes[i] : Axis{};
+      const Axis axis = has_rank ? tensor.axes[i] : Axis{};
       const std::int64_t size = given.shape[i];
       const bool is_named = axis.kind == Axis::Kind::named;
       if (is_named && sizes[axis.index] == unbound) {
@@ -189,7 +192,7 @@ class GuardCheck {
     for (std::uint32_t i = 0; i < axes.size(); ++i) {
       if (axes[i].kind != Axis::Kind::derived) continue;
       const GuardPlan::Formula& formula = plan_->derived[axes[i].index];
-      const auto expected = evaluate(formula, bindings_.sizes_);
+      const auto expected = formula.at(bindings_.sizes_);
       if (!expected || *expected == given.shape[i]) continue;
       return axis_fault(GuardCode::wrong_size, {index, i}, expected, given.shape[i],
                         fmt::format("but must have {} = {}", formula.text, *expected));
@@ -228,7 +231,7 @@ class GuardCheck {
     }
     for (const GuardPlan::Formula& condition : plan_->conditions) {
       if (!has_sizes(condition, bindings_.sizes_)) continue;
-      if (evaluate(condition, bindings_.sizes_).value_or(0) == 0) return broken(condition);
+      if (condition.at(bindings_.sizes_).value_or(0) == 0) return broken(condition);
     }
     return std::nullopt;
   }
@@ -241,7 +244,7 @@ class GuardCheck {
       if (plan_->sizes[i].min_is_assumed && sizes[i] < plan_->sizes[i].min) pins[i] = sizes[i];
     }
     for (const GuardPlan::Formula& bound : plan_->exactness) {
-      if (evaluate(bound, bindings_.sizes_).value_or(0) != 0) continue;
+      if (bound.at(bindings_.sizes_).value_or(0) != 0) continue;
       for (const std::uint32_t i : bound.sizes) {
         const sym::Symbol& symbol =
             plan_->study->symbol(plan_->study->inference().input_symbols[i].id);
@@ -261,10 +264,35 @@ class GuardCheck {
       }
       return broken(cause);
     }
+    go_on_with(std::move(particular));
+    return judge_sizes();
+  }
+
+  Fault choose_variant(std::span<const TensorRef> given) {
+    const Dims key = variant_for(*plan_, given, has_ranked_scalar_);
+    if (key.empty()) return std::nullopt;
+    std::shared_ptr<const GuardPlan> variant = plan_->variant(key);
+    if (variant->refusal) {
+      return GuardError({GuardCode::broken_condition},
+                        fmt::format("no size runs{} ({})", variant->flag_text, *variant->refusal));
+    }
+    go_on_with(std::move(variant));
+    return std::nullopt;
+  }
+
+  void go_on_with(std::shared_ptr<const GuardPlan> particular) {
     plan_ = particular.get();
     bindings_.particular_ = std::move(particular);
     reset_sizes(plan_->input_size_count);
-    return judge_sizes();
+  }
+
+  [[nodiscard]] std::function<Nearest()> search_for_nearest() const {
+    if (!plan_->adviser) return {};
+    Sizes sizes;
+    for (std::uint32_t i = 0; i < plan_->input_size_count; ++i) {
+      if (bindings_.sizes_[i] != unbound) sizes[plan_->sizes[i].name] = bindings_.sizes_[i];
+    }
+    return [adviser = plan_->adviser, sizes = std::move(sizes)] { return adviser->nearest(sizes); };
   }
 
   [[nodiscard]] TensorRole role_of(std::uint32_t tensor) const {
@@ -294,7 +322,8 @@ class GuardCheck {
     violation.actual = actual;
     violation.other_tensor = other;
     return {std::move(violation),
-            fmt::format("{} has size {} on axis {}, {}", title(at.tensor), actual, at.axis, what)};
+            fmt::format("{} has size {} on axis {}, {}", title(at.tensor), actual, at.axis, what),
+            code == GuardCode::above_maximum ? search_for_nearest() : nullptr};
   }
 
   [[nodiscard]] GuardError unexpected(std::string_view name, TensorRole role) const {
@@ -309,33 +338,41 @@ class GuardCheck {
 
   [[nodiscard]] GuardError above_maximum(std::uint32_t index) const {
     const GuardPlan::Size& size = plan_->sizes[index];
-    std::string what =
-        fmt::format("but {} is at most {}", size.name.empty() ? "it" : size.name, size.max);
+    std::string what = fmt::format("but {} is at most {}{}", size.name.empty() ? "it" : size.name,
+                                   size.max, plan_->flag_text);
     if (!size.max_reason.empty()) what += ": " + size.max_reason;
     return axis_fault(GuardCode::above_maximum, bindings_.sources_[index], size.max,
                       bindings_.sizes_[index], what);
   }
 
   [[nodiscard]] GuardError broken(const GuardPlan::Formula& condition) const {
-    Violation violation{GuardCode::broken_condition};
+    const GuardCode code =
+        condition.is_caution ? GuardCode::caution_broken : GuardCode::broken_condition;
+    Violation violation{code};
     std::string message;
     for (const std::uint32_t i : condition.sizes) {
       if (message.empty()) {
-        violation = violation_at(GuardCode::broken_condition, bindings_.sources_[i]);
+        violation = violation_at(code, bindings_.sources_[i]);
         violation.actual = bindings_.sizes_[i];
       }
       message += fmt::format("{}{} = {}", message.empty() ? "" : ", ", plan_->sizes[i].name,
                              bindings_.sizes_[i]);
     }
     violation.condition = condition.text;
-    message += message.empty() ? "no size runs" : " does not run";
-    if (!condition.text.empty()) message += ": the model needs " + condition.text;
+    if (condition.is_caution) {
+      message += fmt::format("{} may fail{}: the model is safe only with {}",
+                             message.empty() ? "a run" : "", plan_->flag_text, condition.text);
+    } else {
+      message += (message.empty() ? "no size runs" : " does not run") + plan_->flag_text;
+      if (!condition.text.empty()) message += ": the model needs " + condition.text;
+    }
     if (!condition.reason.empty()) message += " (" + condition.reason + ")";
-    return {std::move(violation), message};
+    return {std::move(violation), message, search_for_nearest()};
   }
 
   const GuardPlan* plan_;
   Bindings& bindings_;
+  bool has_ranked_scalar_ = false;
 };
 
 }  // namespace analysis
@@ -346,10 +383,11 @@ using analysis::GuardCheck;
 using analysis::GuardPlan;
 
 const char* code_name(GuardCode code) {
-  static constexpr std::array names{
-      "missing-tensor", "unexpected-tensor", "repeated-tensor", "wrong-rank",    "wrong-dtype",
-      "wrong-size",     "negative-size",     "above-maximum",   "size-conflict", "broken-condition",
-      "wrong-length",   "count-overflow",    "not-finite"};
+  static constexpr std::array names{"missing-tensor",   "unexpected-tensor",    "repeated-tensor",
+                                    "wrong-rank",       "wrong-dtype",          "wrong-size",
+                                    "negative-size",    "above-maximum",        "size-conflict",
+                                    "broken-condition", "wrong-length",         "count-overflow",
+                                    "not-finite",       "element-out-of-range", "caution-broken"};
   return names.at(static_cast<std::size_t>(code));
 }
 
@@ -357,16 +395,17 @@ std::optional<std::int64_t> size_of(const GuardPlan& plan, GuardPlan::Axis axis,
                                     std::span<const std::int64_t> sizes) {
   using Kind = GuardPlan::Axis::Kind;
   if (axis.kind == Kind::fixed) return axis.size;
-  if (axis.kind == Kind::derived) return analysis::evaluate(plan.derived[axis.index], sizes);
+  if (axis.kind == Kind::derived) return plan.derived[axis.index].at(sizes);
   if (axis.kind == Kind::named && sizes[axis.index] != GuardPlan::unbound) return sizes[axis.index];
   return std::nullopt;
 }
 
 }  // namespace
 
-GuardError::GuardError(Violation violation, const std::string& message)
+GuardError::GuardError(Violation violation, const std::string& message,
+                       std::function<Nearest()> search)
     : Error(code_name(violation.code), message),
-      violation_(std::make_shared<const Violation>(std::move(violation))) {}
+      details_(std::make_shared<const Details>(Details{std::move(violation), std::move(search)})) {}
 
 Guard::Guard(const std::vector<TensorSpec>& inputs, const std::vector<TensorSpec>& outputs,
              const std::vector<std::string>& conditions)
@@ -375,6 +414,11 @@ Guard::Guard(const std::vector<TensorSpec>& inputs, const std::vector<TensorSpec
 std::optional<GuardError> Guard::check_inputs(std::span<const TensorRef> inputs,
                                               Bindings& bindings) const {
   return GuardCheck(*plan_, bindings).inputs(inputs);
+}
+
+bool Guard::reads_data(std::string_view input) const {
+  const auto found = plan_->input_index.find(input);
+  return found != plan_->input_index.end() && plan_->tensors[found->second].is_read;
 }
 
 std::optional<GuardError> Guard::check_outputs(std::span<const TensorRef> outputs,
@@ -404,6 +448,8 @@ std::optional<std::int64_t> Guard::size(std::string_view name, const Bindings& b
   const GuardPlan& plan = GuardCheck::plan_of(*plan_, bindings);
   const auto found = std::ranges::find(plan.sizes, name, &GuardPlan::Size::name);
   if (found == plan.sizes.end()) {
+    // The case of a flag has no need of the sizes that stand for either branch.
+    if (std::ranges::count(plan_->sizes, name, &GuardPlan::Size::name) != 0) return std::nullopt;
     throw Error("unknown-symbol", fmt::format("the model has no size '{}'", name));
   }
   const auto index = static_cast<std::uint32_t>(found - plan.sizes.begin());

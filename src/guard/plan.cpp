@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "conditions/element_limits.hpp"
 #include "conditions/listing.hpp"
-#include "conditions/question.hpp"
+#include "guard/adviser.hpp"
 #include "symbolic/compile.hpp"
 #include "symbolic/real.hpp"
 #include "symbolic/text.hpp"
@@ -16,8 +17,6 @@ namespace {
 
 using Axis = GuardPlan::Axis;
 using sym::Expr;
-
-constexpr std::size_t max_particular_plans = 32;
 
 std::uint32_t count_of(const auto& items) { return static_cast<std::uint32_t>(items.size()); }
 
@@ -48,6 +47,7 @@ class StudyPlanner {
     plan_.input_count = count_of(plan_.tensors);
     for (const Listed& output : list_outputs(study_)) add_tensor(output, TensorRole::output);
     index_names(plan_);
+    for (const GuardPlan::Contents& one : plan_.contents) plan_.tensors[one.tensor].is_read = true;
     for (const Expr size : derived_) plan_.derived.push_back(formula(size, sym::to_string(size)));
 
     for (const Clause& bound : exactness_bounds(study_)) add_claim(plan_.exactness, bound, "");
@@ -55,7 +55,14 @@ class StudyPlanner {
       add_claim(plan_.conditions, {assumed}, "it was assumed");
     }
     for (const Clause& clause : study_.conditions()) add_condition(clause);
+    if (plan_.refuses_cautions) add_cautions();
     plan_.all_claims = compile(claims_);
+    for (const infer::ElementDemand& demand : element_limits(study_)) add_limit(demand);
+    for (const infer::Flag& flag : study_.inference().flags) {
+      plan_.flags.push_back(read_input(flag.input));
+    }
+    // Which elements are indices may depend on the case.
+    for (const graph::ValueId input : study_.inference().limited_by_case) read_input(input);
   }
 
  private:
@@ -123,6 +130,39 @@ class StudyPlanner {
     plan_.contents.push_back(std::move(contents));
   }
 
+  std::uint32_t read_input(graph::ValueId input) {
+    const std::uint32_t index = plan_.input_index.at(study_.model().values[input].name);
+    plan_.tensors[index].is_read = true;
+    return index;
+  }
+
+  void add_limit(const infer::ElementDemand& demand) {
+    const auto if_known = [this](Expr expr) {
+      return expr.known() ? std::optional(formula(expr, {})) : std::nullopt;
+    };
+    plan_.limits.push_back(
+        {read_input(demand.part.input), demand.part.axis, demand.is_divisor,
+         if_known(demand.when.is_true() ? Expr::unknown() : sym::as_operand(demand.when)),
+         if_known(demand.least), if_known(demand.most), if_known(demand.part.first),
+         if_known(demand.part.count), sentence(node_at(study_, demand.place), "")});
+  }
+
+  void add_cautions() {
+    std::vector<Clause> cautions = study_.cautions();
+    for (const std::uint32_t unmet : study_.unmet_cautions()) {
+      cautions.push_back({study_.inference().demands[unmet].holds, unmet});
+    }
+    for (const Clause& clause : cautions) {
+      add_claim(plan_.conditions, clause, reason_for(clause));
+      plan_.conditions.back().is_caution = true;
+    }
+  }
+
+  [[nodiscard]] std::string reason_for(const Clause& clause) const {
+    const infer::Demand& demand = study_.inference().demands[clause.source];
+    return sentence(node_at(study_, demand.place), demand.why);
+  }
+
   [[nodiscard]] ShapeProgram compile(std::span<const Expr> formulas) const {
     return sym::compile(*study_.inference().algebra, formulas, symbols_);
   }
@@ -139,8 +179,7 @@ class StudyPlanner {
   }
 
   void add_condition(const Clause& clause) {
-    const infer::Demand& demand = study_.inference().demands[clause.source];
-    std::string reason = sentence(node_at(study_, demand.place), demand.why);
+    std::string reason = reason_for(clause);
     const sym::Node node = sym::node_of(clause.holds);
     if (node.has_one_symbol()) {
       GuardPlan::Size& size = plan_.sizes[index_of(node.only_symbol)];
@@ -222,13 +261,15 @@ void add_conditions(const std::vector<std::string>& conditions, GuardPlan& plan)
 
 }  // namespace
 
-std::shared_ptr<const GuardPlan> plan_guard(std::shared_ptr<const Study> study) {
+std::shared_ptr<GuardPlan> plan_guard(std::shared_ptr<const Study> study, bool refuses_cautions) {
   auto plan = std::make_shared<GuardPlan>();
+  plan->refuses_cautions = refuses_cautions;
   if (study->fails()) {
     plan->refusal = failure_text(*study);
   } else {
     StudyPlanner(*study, *plan).run();
     finish(*plan);
+    plan->adviser = std::make_shared<const Adviser>(study);
     plan->study = std::move(study);
   }
   return plan;
@@ -248,28 +289,13 @@ std::shared_ptr<const GuardPlan> plan_guard(const std::vector<TensorSpec>& input
   return plan;
 }
 
-std::shared_ptr<const GuardPlan> GuardPlan::pinned(std::span<const std::int64_t> values) const {
-  const std::scoped_lock lock(particulars.mutex);
-  for (const auto& [pins, known] : particulars.plans) {
-    if (std::ranges::equal(pins, values)) return known;
+std::optional<std::int64_t> GuardPlan::Formula::at(std::span<const std::int64_t> values) const {
+  std::int64_t result = 0;
+  if (std::ranges::any_of(sizes, [&](std::uint32_t i) { return values[i] == unbound; }) ||
+      !program.evaluate_at(values, std::span(&result, 1))) {
+    return std::nullopt;
   }
-  Ranges ranges;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const sym::SymbolId id = study->inference().input_symbols[i].id;
-    if (values[i] != unbound) ranges[id] = sym::Interval::exactly(values[i]);
-  }
-  std::shared_ptr<const GuardPlan> plan;
-  try {
-    plan = plan_guard(redo_at(*study, ranges));
-  } catch (const Error& error) {
-    // The sizes contradict an assumption, or are beyond what an analysis takes.
-    auto refusing = std::make_shared<GuardPlan>();
-    refusing->refusal = error.what();
-    plan = std::move(refusing);
-  }
-  if (particulars.plans.size() == max_particular_plans) particulars.plans.clear();
-  particulars.plans.emplace_back(std::vector(values.begin(), values.end()), plan);
-  return plan;
+  return result;
 }
 
 }  // namespace dimwise::analysis

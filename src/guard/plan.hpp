@@ -17,6 +17,7 @@
 
 namespace dimwise::analysis {
 
+class Adviser;
 class Study;
 
 struct GuardPlan {
@@ -39,6 +40,7 @@ struct GuardPlan {
     std::vector<Axis> axes = {};
     /// The shape it has when a run leaves it out.
     std::optional<Dims> default_shape = {};
+    bool is_read = false;
   };
 
   struct Size {
@@ -57,6 +59,19 @@ struct GuardPlan {
     std::vector<std::uint32_t> sizes;  ///< those it mentions
     ShapeProgram program;
     std::string reason = {};
+    bool is_caution = false;
+
+    /// Empty while one of its sizes is `unbound`, and where it is undefined.
+    [[nodiscard]] std::optional<std::int64_t> at(std::span<const std::int64_t> values) const;
+  };
+
+  /// As `infer::ElementDemand`.
+  struct Limit {
+    std::uint32_t tensor = 0;
+    int axis = -1;
+    bool is_divisor = false;
+    std::optional<Formula> when = {}, least = {}, most = {}, first = {}, count = {};
+    std::string reason = {};
   };
 
   /// The elements that an input was assumed to hold, in one of the two lists.
@@ -66,7 +81,7 @@ struct GuardPlan {
     std::vector<double> reals = {};  ///< of a float32 or a float64 input
   };
 
-  /// Plans for sizes outside the assumptions, by the sizes that were pinned.
+  /// Plans for particular flags, and for sizes outside the assumptions.
   struct Particulars {
     std::mutex mutex;
     std::vector<std::pair<std::vector<std::int64_t>, std::shared_ptr<const GuardPlan>>> plans;
@@ -90,17 +105,28 @@ struct GuardPlan {
   /// The results of `exactness` and `conditions` together, for the run that passes them all.
   ShapeProgram all_claims;
   std::vector<Contents> contents;
+  std::vector<Limit> limits;
+  /// The tensor of each of the study's flags.
+  std::vector<std::uint32_t> flags;
+  /// What this plan takes for granted of the flags: " with sr == 16000".
+  std::string flag_text;
+  bool refuses_cautions = false;
 
   /// If the model fails at the pinned sizes: how.
   std::optional<std::string> refusal;
   std::shared_ptr<const Study> study;
-  mutable Particulars particulars;
+  std::shared_ptr<const Adviser> adviser;
+  mutable Particulars pinned_plans;
+  mutable Particulars variants;
 
   /// The plan for the same model with each size that is not `unbound` fixed.
   [[nodiscard]] std::shared_ptr<const GuardPlan> pinned(std::span<const std::int64_t> values) const;
+  /// The plan for the same model with a choice for each flag, or `unbound`. After those come pairs
+  /// of a scalar input and the rank that it is fed at.
+  [[nodiscard]] std::shared_ptr<const GuardPlan> variant(std::span<const std::int64_t> key) const;
 };
 
-std::shared_ptr<const GuardPlan> plan_guard(std::shared_ptr<const Study> study);
+std::shared_ptr<GuardPlan> plan_guard(std::shared_ptr<const Study> study, bool refuses_cautions);
 std::shared_ptr<const GuardPlan> plan_guard(const std::vector<TensorSpec>& inputs,
                                             const std::vector<TensorSpec>& outputs,
                                             const std::vector<std::string>& conditions);

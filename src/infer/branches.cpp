@@ -11,16 +11,6 @@
 namespace dimwise::infer {
 namespace {
 
-// The part of a guard that does not depend on contents; the guard implies it.
-Cond without_data(Cond guard) {
-  if (guard.known() && !mentions_data(sym::as_operand(guard))) return guard;
-  const sym::Node node = sym::node_of(guard);
-  Cond kept = true;
-  if (node.kind != sym::Kind::all) return kept;
-  for (const Expr part : node.operands()) kept = kept && without_data(sym::as_cond(part));
-  return kept;
-}
-
 void adopt(Site& site, Cond guard, const Demand& demand) {
   Driver& driver = site.driver();
   Ledger& ledger = driver.ledger();

@@ -36,6 +36,7 @@ class DeclarationCheck {
     std::vector<bool> is_output(model_.values.size());
     for (const ValueId id : model_.graphs[graph::main_graph].outputs) is_output[id] = true;
     Tally types;
+    Tally merged;
     Tally shapes;
     for (ValueId id = 0; id < model_.values.size(); ++id) {
       const graph::Value& stored = model_.values[id];
@@ -43,16 +44,23 @@ class DeclarationCheck {
       const graph::DeclaredType& type = model_.types[stored.declared];
       if (has_other_type(type, result_.values[id])) {
         types.add(id, is_output[id]);
+      } else if (is_output[id] && loses_batch(type, result_.values[id])) {
+        merged.add(id, true);
       } else if (has_other_shape(type, result_.values[id], stored.graph == graph::main_graph)) {
         shapes.add(id, is_output[id]);
       }
     }
     report(types, Severity::error, "declared-type-mismatch",
            "ONNX Runtime refuses to load a model that states a wrong type");
+    report(merged, Severity::warning, "batch-lost",
+           "the samples of a batch do not come out one by one, and may be mixed");
     const std::optional<std::string> misleading =
         result_.releases.bits != 0 ? find_misleading_shape() : std::nullopt;
-    if (!misleading)
-      return report(shapes, Severity::warning, "stale-shape", "derived shapes are used");
+    if (!misleading) {
+      report(shapes, Severity::warning, "stale-shape", "derived shapes are used");
+      if (shapes.count != 0) result_.findings.back().is_minor = !shapes.shows_output;
+      return;
+    }
     const std::string message = *misleading +
                                 "; ONNX Runtime trusts that, and may fail or give wrong results: "
                                 "`dimwise annotate` repairs it";
@@ -152,6 +160,17 @@ class DeclarationCheck {
     return type.kind != value.kind ||
            (type.kind == TypeKind::tensor && type.dtype != value.dtype &&
             type.dtype != DType::unknown && value.dtype != DType::unknown);
+  }
+
+  /// Its first axis is named as that of an input, but has one size whatever that is.
+  bool loses_batch(const graph::DeclaredType& type, const Value& value) {
+    const auto dims = graph::Model::view(model_.dims, type.dims);
+    if (dims.size() != value.shape.size() || dims.size() < 2 || !value.shape[0].is(1)) return false;
+    const bool is_batch = std::ranges::any_of(result_.input_symbols, [&](const InputSymbol& one) {
+      return one.axes[0].axis == 0 && one.answers_to(dims[0].name);
+    });
+    const Expr claimed = is_batch ? size_named(dims[0].name) : Expr::unknown();
+    return claimed.known() && decide_equal(claimed, 1) != sym::Truth::yes;
   }
 
   bool has_other_shape(const graph::DeclaredType& type, const Value& value, bool is_top_level) {

@@ -194,7 +194,14 @@ void Driver::evaluate(graph::NodeId id, const Inputs& inputs, std::span<Value> o
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (output_ids[i] == graph::none) continue;
     finish_output(id, inputs, output_ids[i], outputs[i]);
-    if (binding.schema != nullptr) outputs[i].from_contents = moves_contents;
+    if (binding.schema != nullptr) {
+      outputs[i].from_contents = moves_contents;
+      if (!moves_contents) {
+        outputs[i].source = graph::none;
+      } else if (!binding.traits.has_any(leaves_elements_out)) {
+        outputs[i].source = ledger_.sources().passed_on(binding.traits, moved, outputs[i]);
+      }
+    }
     outputs[i].version = version;
   }
   if (ledger_.doubts() != doubts || first_gap(inputs) != graph::none)
@@ -445,6 +452,7 @@ Outcome Driver::attempt(Cond guard, const std::function<std::vector<Value>()>& w
   const Ledger::Mark start = ledger_.mark();
   const sym::FactScope scope;
   const Scoped guarded(open_attempts_, open_attempts_ + 1);
+  const Scoped narrower(guard_, guard_ && guard);
   outcome.is_impossible = sym::refutes(guard) || !sym::learn(guard);
   if (outcome.is_impossible) return outcome;
   const std::size_t untangled_before = untangled_order_.size();

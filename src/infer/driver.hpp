@@ -101,6 +101,8 @@ class Driver {
   [[nodiscard]] bool is_for_rewriting() const { return options_.for_rewriting; }
   /// Whether this is within a branch, a loop, or one of several ranks.
   [[nodiscard]] bool is_guarded() const { return open_attempts_ > 0; }
+  /// What holds on the runs that get here.
+  [[nodiscard]] Cond guard() const { return guard_; }
   /// Whether the node that is running may run again.
   [[nodiscard]] bool is_repeated() const { return depth_ > 0; }
   [[nodiscard]] Remarks& remarks() { return *remarks_; }
@@ -165,6 +167,7 @@ class Driver {
   std::vector<Finding> unentered_findings_;
   bool is_vetting_ = false;
   Remarks* remarks_ = nullptr;
+  Cond guard_ = true;
   int open_attempts_ = 0;
   int depth_ = 0;
 };

@@ -112,6 +112,15 @@ std::int64_t steps_to_read(const graph::Tensor& tensor, std::int64_t count) {
          steps_to_read(*listed, std::min<std::int64_t>(listed->dims[0], graph::max_readable_bytes));
 }
 
+Cond without_data(Cond guard) {
+  if (guard.known() && !mentions_data(sym::as_operand(guard))) return guard;
+  const sym::Node node = sym::node_of(guard);
+  Cond kept = true;
+  if (node.kind != sym::Kind::all) return kept;
+  for (const Expr part : node.operands()) kept = kept && without_data(sym::as_cond(part));
+  return kept;
+}
+
 bool load_elements(const graph::Model& model, Value& value, std::int64_t most) {
   if (value.has_elements) return true;
   if (value.constant == graph::none) return false;

@@ -29,6 +29,8 @@ bool mentions(Expr expr, Expr symbol);
 bool mentions_newer(Expr expr, sym::SymbolId count);
 /// Whether it mentions a symbol that stands for contents, as opposed to a loop's counter.
 bool mentions_data(Expr expr);
+/// The part of a guard that does not depend on contents; the guard implies it.
+Cond without_data(Cond guard);
 
 /// Loads a constant's elements into the value, if it has at most `most`. False if it cannot.
 bool load_elements(const graph::Model& model, Value& value, std::int64_t most);

@@ -43,6 +43,7 @@ void blame_findings(Inference& result) {
   };
   const auto worst = std::ranges::max_element(result.findings, {}, weight);
   if (worst == result.findings.end() || weight(*worst) == 0) return;
+  result.lacks_only_cautions = false;
   result.incomplete = {{worst->problem.node, worst->call}, worst->problem.message};
 }
 
@@ -67,29 +68,48 @@ void explain_open_ranks(const graph::Model& model, Ledger& ledger, Inference& re
 // Only here, at the top, is it known which cautions can be stated over input sizes.
 void settle_demands(Inference& result) {
   std::unordered_set<std::uint32_t> cautions;
+  result.lacks_only_cautions = result.complete();
   std::erase_if(result.demands, [&](Demand& demand) {
+    if (sym::depends_on_contents(demand.holds)) result.lacks_only_cautions = false;
     if (demand.kind != Demand::Kind::condition) result.mark_incomplete(demand.place, demand.why);
     if (demand.kind != Demand::Kind::caution) return false;
     return sym::depends_on_contents(demand.holds) || !cautions.insert(demand.holds.handle()).second;
   });
 }
 
+void learn_exclusions(const graph::Model& model, const Options& options,
+                      std::span<const ScalarInput> scalars) {
+  for (const auto& [name, values] : options.exclusions) {
+    for (const auto& [input, element] : scalars) {
+      if (model.values[input].name != name) continue;
+      for (const std::int64_t value : values) sym::learn(element != value);
+    }
+  }
+}
+
 void run(const graph::Model& model, const Options& options, Inference& result) {
   Driver driver(model, options, result);
   const std::vector<graph::ValueId>& input_ids = model.graphs[graph::main_graph].inputs;
   std::vector<Value> inputs;
+  std::vector<ScalarInput> scalars;
   for (const graph::ValueId id : input_ids) {
     inputs.push_back(result.values[id]);
     if (!inputs.back().is_fully_known()) {
       result.mark_incomplete(
           {}, fmt::format("the shape of the input '{}' is not fully known", model.values[id].name));
     }
-    result.values[id].from_contents = true;
-    driver.ledger().name_contents(result.values[id], model.values[id].name, {});
+    Value& value = result.values[id];
+    value.from_contents = true;
+    if (!options.for_rewriting) value.source = driver.ledger().sources().of_input(id);
+    driver.ledger().name_contents(value, model.values[id].name, {});
+    if (value.elements.size() == 1 && sym::depends_on_contents(value.elements[0]))
+      scalars.push_back({id, value.elements[0]});
   }
 
   const sym::FactScope conditions;
+  learn_exclusions(model, options, scalars);
   driver.run_main_graph();
+  find_flags(model, scalars, result);
   driver.ledger().report_departures(model);
   // A later condition can settle an earlier value.
   if (!options.for_rewriting) {

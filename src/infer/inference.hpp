@@ -1,10 +1,12 @@
 // One pass over a model: what is known of every value, and what every node demands.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +14,7 @@
 #include "dimwise/model/runtime.hpp"
 #include "graph/model.hpp"
 #include "infer/content_bounds.hpp"
+#include "infer/contents.hpp"
 #include "infer/runtime.hpp"
 #include "infer/value.hpp"
 #include "symbolic/context.hpp"
@@ -34,6 +37,16 @@ struct Options {
     std::string input;
     std::vector<std::string> elements;  ///< formulas
   };
+  /// What the one element of an input is not.
+  struct Exclusion {
+    std::string input;
+    std::vector<std::int64_t> values;
+  };
+  /// Input sizes, by the names that they have without it, which become one size of this name.
+  struct Tie {
+    std::string name;
+    std::vector<std::string> members;
+  };
   struct CustomRule {
     std::string domain;
     std::string name;
@@ -46,6 +59,8 @@ struct Options {
   std::vector<InputShape> input_shapes;
   std::vector<std::string> assumptions;
   std::vector<InputValue> values;
+  std::vector<Exclusion> exclusions;
+  std::vector<Tie> ties;
   /// These take precedence over built-in rules.
   std::vector<CustomRule> rules;
   bool freeze_initializers = false;
@@ -81,11 +96,15 @@ struct InputSymbol {
   /// Its name if all axes with that dim_param were one size.
   std::string shared_name;
   std::vector<Axis> axes;
+  /// Under a tie, the names and the dim_params of its members.
+  std::vector<std::string> aliases;
   bool is_cache = false;
+  /// It is a cache's, and comes before what is added to it.
+  bool is_past = false;
 
   /// Whether a size given under this name is also its size.
   [[nodiscard]] bool answers_to(std::string_view name) const {
-    return name == shared_name || name == original;
+    return name == shared_name || name == original || std::ranges::count(aliases, name) != 0;
   }
 };
 
@@ -141,6 +160,41 @@ struct Demand {
   std::string why;  ///< continues the node's name
 };
 
+/// What a node would demand if it took no way out: if no axis of 1 were broadcast, no slice were
+/// cut short, and no tensor were empty. Nothing is derived from it.
+struct Preference {
+  enum class Kind : std::uint8_t {
+    equal,
+    at_most,  ///< `size` is at most `other`
+    covers,   ///< the node reads `size` of another input's `other`, and all if they are equal
+  };
+
+  Kind kind = Kind::equal;
+  /// These mention only input sizes.
+  Expr size;
+  Expr other;
+  Cond when = true;
+  Place place = {};
+  /// The axis whose size `other` is, if that is a number.
+  graph::ValueId value = graph::none;
+  int axis = 0;
+
+  [[nodiscard]] Cond holds() const {
+    return sym::implies(when, kind == Kind::at_most ? size <= other : size == other);
+  }
+};
+
+/// What a node demands of the elements that a run feeds. Its formulas mention only input sizes.
+struct ElementDemand {
+  InputPart part;
+  Cond when;
+  /// Either may be unknown, for no limit.
+  Expr least;
+  Expr most;
+  bool is_divisor = false;
+  Place place;
+};
+
 /// Why something is unknown, or why the demands may not be all.
 struct Gap {
   Place place;         ///< no node for a graph input
@@ -150,6 +204,10 @@ struct Gap {
 struct Finding {
   graph::Problem problem;
   std::uint32_t call = graph::none;
+  /// If known, the input sizes that it concerns.
+  Cond when = {};
+  /// It does no harm in ONNX Runtime, at any size that a person chooses.
+  bool is_minor = false;
 };
 
 /// Formulas in here belong to `algebra`, whose facts are left at what was assumed: the symbols'
@@ -180,6 +238,12 @@ struct Inference {
 
   /// In the order of the nodes. Those that earlier ones imply are left out.
   std::vector<Demand> demands;
+  std::vector<Preference> preferences;
+  /// Without those in the branches that `flags` choose.
+  std::vector<ElementDemand> element_demands;
+  std::vector<Flag> flags;
+  /// The inputs on whose elements those branches make demands.
+  std::set<graph::ValueId> limited_by_case;
   std::vector<Gap> gaps;
   /// By NodeId: it may fail on a run that has passed all nodes before it.
   std::vector<bool> is_unproved;
@@ -192,6 +256,8 @@ struct Inference {
   /// Why the conditions may not be all: a node was not modelled, there is a caution, a size depends
   /// on contents, or the runtime does not take the model.
   std::optional<Gap> incomplete;
+  /// It is `incomplete` only by the cautions among the demands.
+  bool lacks_only_cautions = false;
   /// A caution is open, or was too wide to keep. Other sizes might show it more clearly.
   bool has_met_caution = false;
   /// Where the loader would go wrong if it knew the given sizes. A study without them tells if it

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "dimwise/core/error.hpp"
+#include "dimwise/notation/formula.hpp"
 #include "graph/tensor.hpp"
 #include "infer/formulas.hpp"
 #include "infer/inputs_cache.hpp"
@@ -83,6 +84,7 @@ class Binder {
     learn_assumptions();
     stored_.learn_claims();
     note_defaults();
+    for (const Fed& input : inputs_) warn_of_zero_axis(input);
   }
 
  private:
@@ -130,6 +132,9 @@ class Binder {
   /// Whether these sizes have the declared rank and fixed sizes.
   [[nodiscard]] bool fits(const Fed& input, const Dims& sizes) const {
     const auto declared = dims_of(input);
+    // ONNX Runtime does not check the rank of a scalar, so a guard asks about [1].
+    if (declared.empty() && options_.is_redone && graph::element_count({.dims = sizes}) == 1)
+      return true;
     return !input.type.has_shape || std::equal(declared.begin(), declared.end(), sizes.begin(),
                                                sizes.end(), [](const auto& dim, std::int64_t size) {
                                                  return dim.size < 0 || dim.size == size;
@@ -394,7 +399,7 @@ class Binder {
   /// Whether the dim_param reads as a formula over other input sizes.
   [[nodiscard]] bool is_formula(std::uint32_t index) const {
     const std::string& text = symbols_[index].original;
-    if (text == symbols_[index].shared_name || is_placeholder(text)) return false;
+    if (notation::is_name(text) || is_placeholder(text)) return false;
     if (text.size() > max_declared_formula_bytes) return false;
     bool names_another = false;
     try {
@@ -420,6 +425,17 @@ class Binder {
                          "leave such names stale; if it is right, add {2} '{0} == {1}'",
                          names_[i], symbols_[i].original, options_.names.assume));
     }
+  }
+
+  void warn_of_zero_axis(const Fed& input) {
+    const auto dims = dims_of(input);
+    const auto zero = std::ranges::find(dims, 0, &graph::DeclaredDim::size);
+    if (zero == dims.end() || model_.values[input.id].initializer != none) return;
+    report(
+        Severity::warning, "zero-axis",
+        fmt::format("axis {} of the input '{}' is declared as 0, so it takes only empty tensors; "
+                    "if it was meant to be dynamic, export it with a name",
+                    zero - dims.begin(), input.name));
   }
 
   // Only integers are likely to decide a shape.

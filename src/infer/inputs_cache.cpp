@@ -118,18 +118,20 @@ class CacheSearch {
     }
   }
 
-  void mark(std::uint32_t tracked, std::optional<std::int64_t> axis) {
+  void mark(std::uint32_t tracked, std::optional<std::int64_t> axis, bool is_past) {
     if (tracked == none) return;
     const Axes& axes = tracks_[tracked];
     const auto index = wrap(axis, axes.size());
-    if (index && axes[*index] != none) symbols_[axes[*index]].is_cache = true;
+    if (!index || axes[*index] == none) return;
+    symbols_[axes[*index]].is_cache = true;
+    symbols_[axes[*index]].is_past |= is_past;
   }
 
   void mark_concatenated(const graph::Node& node) {
     const auto inputs = model_.inputs_of(node);
     if (inputs.size() < 2) return;
     const auto axis = axis_of(node);
-    for (std::size_t i = 0; i < inputs.size(); ++i) mark(track(inputs, i), axis);
+    for (std::size_t i = 0; i < inputs.size(); ++i) mark(track(inputs, i), axis, i == 0);
   }
 
   // In every layout of a past, the tokens are the last axis but one.
@@ -141,7 +143,7 @@ class CacheSearch {
       const std::string_view name = parameters[i].name.view();
       if (name == "past" || name == "past_key" || name == "past_value" ||
           (op.name == "DecoderAttention" && name.ends_with("_cache"))) {
-        mark(track(inputs, i), -2);
+        mark(track(inputs, i), -2, true);
       }
     }
   }

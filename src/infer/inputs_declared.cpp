@@ -26,7 +26,10 @@ DeclaredSizes::DeclaredSizes(const Inference& result, bool with_contents) {
     if (name == symbol.shared_name && !is_placeholder(symbol.original)) {
       sizes_[symbol.original] = size_of(symbol, result);
     }
-    sizes_.emplace(name, size_of(symbol, result));
+    // The file knows nothing of the name that a tie gives.
+    if (symbol.aliases.empty()) sizes_.emplace(name, size_of(symbol, result));
+    if (name != symbol.shared_name) continue;
+    for (const std::string& alias : symbol.aliases) sizes_.emplace(alias, size_of(symbol, result));
   }
   if (!with_contents) return;
   for (const sym::Symbol& symbol : symbols) sizes_.emplace(symbol.name, symbol.expr);

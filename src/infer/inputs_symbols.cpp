@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -17,6 +18,7 @@ InputSymbols::InputSymbols(const graph::Model& model, std::span<const graph::Val
     : model_(model), options_(options), result_(result), symbols_(result.input_symbols) {
   group_by_name(inputs);
   give_names();
+  if (!options.ties.empty()) tie();
   untie();
 }
 
@@ -62,6 +64,34 @@ void InputSymbols::give_names() {
     symbols_[i].shared_name = names_[i];
     if (is_written[i]) index_[symbols_[i].original] = {i};
   }
+  for (std::uint32_t i = 0; i < symbols_.size(); ++i) index_[names_[i]] = {i};
+}
+
+void InputSymbols::tie() {
+  std::vector<const Options::Tie*> tie_of(symbols_.size());
+  for (const Options::Tie& one : options_.ties) {
+    for (const std::string& member : one.members) {
+      for (const std::uint32_t symbol : named(member)) tie_of[symbol] = &one;
+    }
+  }
+  const std::vector<InputSymbol> apart = std::exchange(symbols_, {});
+  std::map<const Options::Tie*, std::uint32_t> places;
+  std::vector<std::uint32_t> moved_to;
+  names_.clear();
+  for (std::size_t i = 0; i < apart.size(); ++i) {
+    const auto next = static_cast<std::uint32_t>(symbols_.size());
+    moved_to.push_back(tie_of[i] == nullptr ? next : places.emplace(tie_of[i], next).first->second);
+    if (moved_to[i] == next) {
+      names_.push_back(tie_of[i] == nullptr ? apart[i].shared_name : tie_of[i]->name);
+      symbols_.push_back({.original = apart[i].original, .shared_name = names_.back()});
+    }
+    InputSymbol& symbol = symbols_[moved_to[i]];
+    symbol.axes.insert(symbol.axes.end(), apart[i].axes.begin(), apart[i].axes.end());
+    if (tie_of[i] == nullptr) continue;
+    symbol.aliases.push_back(apart[i].shared_name);
+    if (!is_placeholder(apart[i].original)) symbol.aliases.push_back(apart[i].original);
+  }
+  for (auto& [name, symbols] : index_) symbols = {moved_to[symbols[0]]};
   for (std::uint32_t i = 0; i < symbols_.size(); ++i) index_[names_[i]] = {i};
 }
 
@@ -114,9 +144,13 @@ void InputSymbols::untie() {
   for (std::uint32_t i = 0; i < shared; ++i) {
     if (symbols_[i].axes.size() == 1 || is_mentioned[i]) continue;
     const std::size_t conflicts = result_.untied.size();
+    // Two sizes for such a tie are an error, once they are applied.
+    const auto joins_several = [&](const Options::Tie& one) {
+      return one.name == names_[i] && one.members.size() > 1;
+    };
     if (std::ranges::count(options_.untied, names_[i]) != 0) {
       result_.untied.push_back(names_[i]);
-    } else {
+    } else if (std::ranges::none_of(options_.ties, joins_several)) {
       note_conflict(symbols_[i]);
     }
     if (options_.trusts_names && result_.untied.size() == conflicts) continue;
@@ -129,6 +163,7 @@ void InputSymbols::untie() {
     }
     renamed.insert(renamed.end(), parts.begin(), parts.end());
     index_[symbols_[i].original] = index_[names_[i]] = parts;
+    for (const std::string& alias : symbols_[i].aliases) index_[alias] = parts;
   }
   if (!result_.untied.empty()) {
     result_.mark_incomplete(

@@ -27,6 +27,7 @@ class InputSymbols {
  private:
   void group_by_name(std::span<const graph::ValueId> inputs);
   void give_names();
+  void tie();
   [[nodiscard]] std::string name_by_place(InputSymbol::Axis axis) const;
   [[nodiscard]] std::vector<bool> mentioned_in_formulas() const;
   void note_conflict(const InputSymbol& symbol);

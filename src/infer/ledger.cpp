@@ -57,7 +57,19 @@ constexpr std::int64_t int32_limit = std::numeric_limits<std::int32_t>::max();
 /// That a size fits its type is no bound to budget by.
 bool is_bounded(Expr size) { return sym::bounds(size).high < int32_limit; }
 
+std::array<std::uint32_t, 5> key_of(const Preference& one) {
+  return {one.size.handle(), one.other.handle(), one.when.handle(), one.value,
+          static_cast<std::uint32_t>(one.kind)};
+}
+
 }  // namespace
+
+void Ledger::prefer(const Preference& preference) {
+  for (const Expr size : {preference.size, preference.other}) {
+    if (!size.known() || sym::depends_on_contents(size)) return;
+  }
+  if (preferred_.insert(key_of(preference)).second) result_.preferences.push_back(preference);
+}
 
 bool Ledger::demand(Cond holds, bool from_kernel, Place place,
                     const std::function<std::string()>& why) {
@@ -122,6 +134,8 @@ void Ledger::report_departures(const graph::Model& model) {
     }
     report(Severity::warning, "differs-from-specification", departure.place,
            message + "; ONNX Runtime and the specification differ on this");
+    result_.findings.back().when = departure.when;
+    result_.findings.back().is_minor = !when.known() || sym::depends_on_contents(when);
   }
 }
 
@@ -201,6 +215,8 @@ Expr Ledger::name_length(Expr size, Place place) {
 
 Ledger::Mark Ledger::mark() const {
   return {result_.demands.size(),
+          result_.preferences.size(),
+          result_.element_demands.size(),
           result_.findings.size(),
           result_.gaps.size(),
           departures_.size(),
@@ -236,6 +252,10 @@ void Ledger::discard(const Mark& since) {
 
 void Ledger::undo(const Mark& since) {
   result_.demands.resize(since.demands);
+  for (; result_.preferences.size() > since.preferences; result_.preferences.pop_back()) {
+    preferred_.erase(key_of(result_.preferences.back()));
+  }
+  result_.element_demands.resize(since.element_demands);
   result_.gaps.resize(since.gaps);
   departures_.resize(since.departures);
   result_.visits.resize(since.visits);

@@ -1,6 +1,7 @@
 // Keeps the record of a pass: demands, gaps, findings, and the symbols made for contents.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <set>
@@ -21,6 +22,8 @@ class Ledger {
   /// A point in the record, to return to or to take what followed.
   struct Mark {
     std::size_t demands;
+    std::size_t preferences;
+    std::size_t element_demands;
     std::size_t findings;
     std::size_t gaps;
     std::size_t departures;
@@ -36,6 +39,13 @@ class Ledger {
   /// `why` is called only for a demand that is recorded.
   bool demand(Cond holds, bool from_kernel, Place place, const std::function<std::string()>& why);
   void caution(Cond holds, Place place, const std::function<std::string()>& why);
+
+  /// Records it once, unless it mentions contents.
+  void prefer(const Preference& preference);
+  void demand_of_elements(const ElementDemand& demand) {
+    result_.element_demands.push_back(demand);
+  }
+  [[nodiscard]] Sources& sources() { return sources_; }
 
   /// Records why something is unknown, and gives the index for `Value::gap`.
   std::uint32_t add_gap(Place place, std::string_view reason);
@@ -87,6 +97,8 @@ class Ledger {
 
   Inference& result_;
   std::vector<Departure> departures_;
+  Sources sources_;
+  std::set<std::array<std::uint32_t, 5>> preferred_;
   /// The symbols for computed elements that have no upper bound.
   std::set<sym::SymbolId> loose_;
   /// By the handle of the size that each stands for.

@@ -14,6 +14,8 @@
 namespace dimwise::infer {
 
 class Driver;
+struct ElementDemand;
+struct Preference;
 
 /// Who makes a demand, and how firmly.
 enum class Strictness : std::uint8_t {
@@ -140,6 +142,21 @@ class Site {
   /// Demands that `from` broadcasts to `to` without changing it.
   void require_broadcast_to(const Shape& from, const Shape& to, std::string_view what);
 
+  // What the node was made for, where it also takes other sizes. These demand nothing.
+  /// For two sizes of which either may also be 1, or be that of an empty tensor.
+  void prefer_equal(Expr a, Expr b);
+  void prefer_at_most(Expr size, Expr most);
+  /// For a node that reads this many elements from the front of an input's axis.
+  void prefer_to_fit(Expr count, int input, int axis);
+
+  /// Leaves it to whoever feeds the model that, where `checked` holds, the elements of an input
+  /// which is `from_contents` lie within these bounds. `column` narrows that to one index of the
+  /// last axis.
+  void limit_contents(int input, Cond checked, Expr least, Expr most,
+                      std::optional<int> column = {});
+  /// Likewise that none is 0.
+  void divide_by_contents(int input);
+
   /// Ends the rule. The reason continues the node's name: "takes its axes from a run-time input".
   [[noreturn]] void give_up(std::string_view reason);
   /// Goes on, but the rule cannot state all that the node demands or yields.
@@ -179,6 +196,8 @@ class Site {
  private:
   void demand(Cond holds, Strictness strictness, fmt::string_view why, fmt::format_args args,
               Releases in = {});
+  void prefer(Preference preference);
+  void demand_of_elements(std::uint32_t source, ElementDemand demand);
   void report_refusal(std::string why);
   [[noreturn]] void reject(std::string why, std::string_view code = "shape-mismatch");
   [[noreturn]] const Value& missing_input(int i);

@@ -67,8 +67,12 @@ void Site::demand(Cond holds, Strictness strictness, fmt::string_view why, fmt::
   Ledger& ledger = driver_.ledger();
   const Place place = driver_.place_of(id_);
   if (strictness == Strictness::caution) {
-    ledger.caution(holds, place, text);
-  } else if (!ledger.demand(holds, strictness == Strictness::kernel, place, text)) {
+    return ledger.caution(holds, place, text);
+  }
+  // An equation shows which sizes are one, and where a rounding matters.
+  if (const sym::Node node = sym::node_of(holds); node.kind == sym::Kind::zero)
+    prefer_equal(node.operands()[0], 0);
+  if (!ledger.demand(holds, strictness == Strictness::kernel, place, text)) {
     reject(strictness == Strictness::kernel ? text() + " in ONNX Runtime" : text());
   }
 }
@@ -104,7 +108,9 @@ void Site::require_shape(int i, const Shape& expected, std::string_view what) {
 Expr Site::broadcast_axis(Expr a, Expr b, int axis) {
   if (a.is(b) || b.is(1)) return a;
   if (a.is(1)) return b;
-  require(a == b || a == 1 || b == 1, "needs its inputs to broadcast on axis {}", axis);
+  const Cond fits = a == b || a == 1 || b == 1;
+  if (!sym::proves(fits)) prefer_equal(a, b);
+  require(fits, "needs its inputs to broadcast on axis {}", axis);
   // Now that they are compatible, either order gives the same size; prefer the simpler first.
   a = sym::simplify(a);
   b = sym::simplify(b);
@@ -133,6 +139,7 @@ void Site::require_broadcast_to(const Shape& from, const Shape& to, std::string_
   for (int axis = offset; axis < to.rank(); ++axis) {
     const Expr size = from[axis - offset];
     if (size.is(1) || size.is(to[axis])) continue;
+    prefer_equal(size, to[axis]);
     require(size == to[axis] || size == 1, "needs {} to broadcast on axis {}", what, axis);
   }
 }

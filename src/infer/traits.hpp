@@ -44,11 +44,13 @@ inline constexpr Traits holds_constant{1U << 7U};
 inline constexpr Traits fills_shape{1U << 8U};  ///< with the attribute `value`
 inline constexpr Traits is_identity{1U << 9U};
 inline constexpr Traits takes_a_branch{1U << 10U};
+inline constexpr Traits leaves_elements_out{1U << 28U};  ///< its rule says which it moves
 
 // What becomes of the first input.
 inline constexpr Traits keeps_axes{1U << 11U};  ///< its values, perhaps in another type
 inline constexpr Traits no_op_at_same_shape{1U << 12U};
-inline constexpr Traits keeps_byte_count{1U << 13U};  ///< the items of the output add up to it
+inline constexpr Traits keeps_byte_count{1U << 13U};    ///< the items of the output add up to it
+inline constexpr Traits steps_through_time{1U << 29U};  ///< and a batch, in the order of `layout`
 
 // Which elements make a run fail, beyond what the rule demands.
 inline constexpr Traits is_total{1U << 14U};          ///< none

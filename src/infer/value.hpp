@@ -111,6 +111,8 @@ struct Value {
   ElementRange range;
   /// The constant that this value equals, element by element in row-major order.
   graph::TensorId constant = graph::none;
+  /// If `from_contents`, which elements of which inputs it has (contents.hpp), where that is known.
+  std::uint32_t source = graph::none;
   /// Why something about it is unknown: an index into `Inference::gaps`.
   std::uint32_t gap = graph::none;
   /// The `facts_version()` under which its formulas were last simplified.

@@ -33,11 +33,8 @@ std::optional<std::int64_t> analysis::policy::parse_amount(std::string_view text
   }
   // Word processors and web pages put a no-break space before a unit.
   if (unit.starts_with("\xC2\xA0")) unit.erase(0, 2);
-  if (is_bytes && !unit.empty()) {
-    // Tools disagree on whether "512M" is decimal.
-    if (unit.back() != 'b') return std::nullopt;
-    unit.pop_back();
-  }
+  // Tools disagree on whether "512M" is decimal. As a limit, that reading is the safe one.
+  if (is_bytes && unit.ends_with('b')) unit.pop_back();
   const auto* const scale = std::ranges::find(prefixes, unit, [](auto& one) { return one.first; });
   double count = 0;
   const std::string_view number = text.substr(0, digits);

@@ -162,14 +162,14 @@ std::string session_remarks(const Cost& cost) {
   return text + bytes_text(session::bytes_per_thread) + " more for each thread";
 }
 
-std::vector<Section> cost_sections(const Analysis& analysis) {
+std::vector<Section> cost_sections(const Analysis& analysis, bool is_verbose) {
   Wording wording(analysis);
   const Cost& cost = wording.cost();
   const auto is_zero = [](const Figure& figure) { return figure.amount.value == 0; };
   Section section{"cost", {}, Style::plain};
   std::vector<Row>& rows = section.rows;
-  if (analysis::State::of(analysis).shared_study()->options().runtime != Runtime::onnx)
-    rows = wording.session_rows();
+  const bool has_session = analysis::State::of(analysis).study().options().runtime != Runtime::onnx;
+  if (has_session) rows = wording.session_rows();
   if (!is_zero(cost.parameters)) {
     rows.push_back({"weights", wording.text(&Cost::weight_bytes)});
     if (const auto count = cost.parameters.amount.value) {
@@ -181,10 +181,12 @@ std::vector<Section> cost_sections(const Analysis& analysis) {
   const auto adds_something = [&](const Figure& figure) {
     return !is_zero(figure) && !(figure.unknown && cost.peak_bytes.unknown);
   };
-  if (adds_something(cost.scratch_bytes)) {
+  // A session's figure has its own count of these two.
+  const bool lists_parts = is_verbose || !has_session;
+  if (lists_parts && adds_something(cost.scratch_bytes)) {
     rows.push_back({"scratch", wording.text(&Cost::scratch_bytes) + " (an estimate)"});
   }
-  if (adds_something(cost.copied_bytes)) {
+  if (lists_parts && adds_something(cost.copied_bytes)) {
     rows.push_back({"copies", wording.text(&Cost::copied_bytes) + " of weights (an estimate)"});
   }
   if (adds_something(cost.macs)) rows.push_back({"MACs", wording.text(&Cost::macs)});

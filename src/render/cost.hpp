@@ -16,7 +16,7 @@ namespace dimwise::render {
 std::string grouped(std::int64_t number);
 
 /// These are aligned with each other, and not with other sections. Call it outside any session.
-std::vector<Section> cost_sections(const Analysis& analysis);
+std::vector<Section> cost_sections(const Analysis& analysis, bool is_verbose);
 
 /// The member "cost".
 void write_cost(JsonWriter& json, const Cost& cost, const std::optional<MemoryFit>& fit);

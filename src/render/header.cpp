@@ -7,6 +7,8 @@
 #include <set>
 #include <vector>
 
+#include "analysis/state.hpp"
+#include "conditions/zeros.hpp"
 #include "dimwise/notation/axis_list.hpp"
 
 namespace dimwise {
@@ -95,8 +97,6 @@ namespace {0} {{
       for (const std::string& holds : conditions()) {
         lines.push_back((lines.size() == values.size() ? " where " : " and ") + holds);
       }
-    } else {
-      for (const std::string& name : may_be_zero_) note("Derived for", name + " >= 1");
     }
     pattern(role, lines);
   }
@@ -158,29 +158,22 @@ namespace {0} {{
     return text + formula.substr(copied);
   }
 
-  /// The conditions were derived for sizes from 1 up, so they say nothing about a size of 0. That
-  /// is refused only where the analysis, asked about it, refuses it.
+  /// The conditions were derived for sizes from 1 up, so 0 passes only where they are proved to
+  /// suffice for it too.
   Lines conditions() {
-    const Lines assumed = analysis_.assumptions();
+    const auto may_be_zero = sizes_that_may_be_zero(analysis::State::of(analysis_).study());
     Lines claims;
-    std::string or_zero;
-    for (const std::string& holds : assumed) {
+    for (const std::string& holds : analysis_.assumptions()) {
       const std::string name = holds.substr(0, holds.find(' '));
-      const bool is_default = bound_.contains(name) && holds == name + " >= 1";
-      if (is_default && analysis_.accepts({{name, 0}})) {
-        may_be_zero_.push_back(name);
-        or_zero += " or " + *restate(name) + " == 0";
-      } else if (holds != name + " >= 0") {
-        if (const auto text = restate(holds)) claims.push_back(enclosed(*text));
-      }
+      if (holds == name + " >= 0" || (holds == name + " >= 1" && may_be_zero.contains(name)))
+        continue;
+      if (const auto text = restate(holds)) claims.push_back(enclosed(*text));
     }
     for (const Condition& condition : analysis_.conditions()) {
-      const auto text = restate(condition.holds);
-      if (!text) {
-        note("Not checked, as no axis gives its sizes", condition.holds);
+      if (const auto text = restate(condition.holds)) {
+        claims.push_back(enclosed(*text));
       } else {
-        const bool is_choice = text->find(" if ") != std::string::npos;
-        claims.push_back(enclosed((is_choice ? enclosed(*text) : *text) + or_zero));
+        note("Not checked, as no axis gives its sizes", condition.holds);
       }
     }
     return claims;
@@ -195,7 +188,6 @@ namespace {0} {{
   const Analysis& analysis_;
   std::set<std::string> symbols_;
   std::set<std::string> bound_;
-  Lines may_be_zero_;
   std::string out_;
 };
 

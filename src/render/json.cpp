@@ -63,7 +63,9 @@ void write_symbols(JsonWriter& json, const std::vector<SymbolInfo>& symbols) {
   });
 }
 
-void write_report(JsonWriter& json, Report& report) {
+void write_report(JsonWriter& json, const Analysis& analysis, Listing listing) {
+  Report report(analysis, listing);
+  json.key("runtime").text(runtime_name(report.study.options().runtime));
   const auto write_name = [&](const auto& listed) { json.text(name_of(report.study, listed)); };
   json.key("inputs").array(list_inputs(report.study), write_name);
   json.key("outputs").array(list_outputs(report.study), write_name);
@@ -88,6 +90,48 @@ void write_report(JsonWriter& json, Report& report) {
 
 void write_values(JsonWriter& json, const std::vector<ValueInfo>& values) {
   json.array(values, [&](const ValueInfo& value) { write_value(json, value, true); });
+}
+
+void write_element_limits(JsonWriter& json, const std::vector<ElementLimit>& limits) {
+  json.key("element_limits").array(limits, [&](const ElementLimit& limit) {
+    json.object([&] {
+      json.key("input").text(limit.input);
+      write_dim(json.key("min"), limit.min);
+      write_dim(json.key("max"), limit.max);
+      if (limit.is_nonzero) json.key("nonzero").boolean(true);
+      if (limit.axis) {
+        json.key("axis").number(*limit.axis);
+        write_dim(json.key("first"), limit.first);
+        write_dim(json.key("count"), limit.count);
+      }
+      if (!limit.when.empty()) json.key("when").text(limit.when);
+      write_node(json, limit.node);
+    });
+  });
+}
+
+void write_flag_case(JsonWriter& json, const FlagCase& one) {
+  json.object([&] {
+    json.key("when").text(one.when);
+    json.key("ok").boolean(one.ok);
+    json.key("complete").boolean(one.complete);
+    write_values(json.key("outputs"), one.outputs);
+    write_conditions(json.key("conditions"), one.conditions);
+    write_conditions(json.key("cautions"), one.cautions);
+    write_element_limits(json, one.element_limits);
+  });
+}
+
+/// Each of these takes a session of its own.
+void write_usage(JsonWriter& json, const Analysis& analysis) {
+  json.key("everyday").texts(analysis.everyday());
+  json.key("ties").object([&] {
+    for (const auto& [name, members] : analysis.ties()) json.key(name).texts(members);
+  });
+  write_element_limits(json, analysis.element_limits());
+  const std::vector<FlagCase> cases = analysis.flag_cases();
+  if (cases.empty()) return;
+  json.key("flag_cases").array(cases, [&](const FlagCase& one) { write_flag_case(json, one); });
 }
 
 void write_step(JsonWriter& json, const TraceStep& step) {
@@ -130,7 +174,6 @@ void write_json(std::ostream& out, const Analysis& analysis, const Explanation& 
 
 void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
   const Cost cost = analysis.cost();
-  Report report(analysis, options.listing);
   JsonWriter json(out);
   json.object([&] {
     write_head(json, options, analysis.ok());
@@ -141,8 +184,8 @@ void write_json(std::ostream& out, const Analysis& analysis, const RenderOptions
         json.key("why").text(cause->reason);
       });
     }
-    json.key("runtime").text(runtime_name(report.study.options().runtime));
-    write_report(json, report);
+    write_report(json, analysis, options.listing);
+    write_usage(json, analysis);
     render::write_cost(json, cost, analysis.memory_fit());
     write_objections(json, analysis);
     write_diagnostics(json, analysis.diagnostics());

@@ -9,7 +9,7 @@ namespace {
 constexpr int schema_version = 1;
 
 void write_nearest(JsonWriter& json, const Nearest& nearest) {
-  json.key("nearest").object([&] {
+  json.object([&] {
     if (!nearest.below.empty()) write_sizes(json.key("below"), nearest.below);
     if (!nearest.above.empty()) write_sizes(json.key("above"), nearest.above);
     if (nearest.needs_both) json.key("needs_both").boolean(true);
@@ -48,13 +48,17 @@ void write_conditions(JsonWriter& json, const std::vector<Condition>& conditions
       write_node(json, condition.node);
       json.key("why").text(condition.why);
       if (condition.from_kernel) json.key("kernel").boolean(true);
+      if (!condition.cause.empty()) json.key("cause").text(condition.cause);
     });
   });
 }
 
 void write_objections(JsonWriter& json, const Analysis& analysis) {
   const analysis::Verdict& verdict = analysis::State::of(analysis).verdict();
-  if (verdict.nearest) write_nearest(json, *verdict.nearest);
+  if (verdict.nearest) {
+    write_nearest(json.key("nearest"), *verdict.nearest);
+    write_nearest(json.key("suggestion"), verdict.suggestion);
+  }
   if (verdict.policy_violations.empty()) return;
   json.key("violations").array(verdict.policy_violations, [&](const PolicyViolation& one) {
     write_violation(json, one);

@@ -1,5 +1,6 @@
 #include "render/report.hpp"
 
+#include <algorithm>
 #include <ostream>
 
 #include "analysis/state.hpp"
@@ -25,6 +26,14 @@ Report::Report(const Analysis& analysis, Listing listing)
   if (has_general_conditions(analysis)) return;
   conditions = describer.conditions(study.conditions());
   cautions = describer.conditions(study.cautions());
+}
+
+std::vector<Diagnostic> in_reading_order(std::span<const Diagnostic> diagnostics, bool is_verbose) {
+  std::vector<Diagnostic> ordered(diagnostics.begin(), diagnostics.end());
+  if (!is_verbose) std::erase_if(ordered, [](const Diagnostic& one) { return one.is_minor; });
+  std::ranges::stable_partition(ordered,
+                                [](const auto& one) { return one.severity == Severity::error; });
+  return ordered;
 }
 
 std::string_view severity_name(Severity severity) {

@@ -24,6 +24,9 @@ struct Report {
   std::vector<SymbolInfo> symbols;
 };
 
+/// Errors first, and without the minor ones unless it `is_verbose`.
+std::vector<Diagnostic> in_reading_order(std::span<const Diagnostic> diagnostics, bool is_verbose);
+
 std::string_view severity_name(Severity severity);
 std::string_view kind_name(ValueKind kind);
 

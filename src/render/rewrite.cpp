@@ -67,6 +67,11 @@ Rows pinned_rows(const Sizes& pinned) {
   return text.empty() ? Rows{} : Rows{{text}};
 }
 
+Rows dynamic_rows(const std::vector<std::string>& sizes) {
+  constexpr std::size_t most_sizes = 12;
+  return sizes.empty() ? Rows{} : Rows{{render::listed(sizes, most_sizes)}};
+}
+
 Rows assumption_rows(const RewriteSummary& summary) {
   Rows rows;
   if (!summary.assumptions.empty()) rows.push_back({render::bounds_text(summary.assumptions)});
@@ -87,7 +92,9 @@ Rows check_rows(const std::vector<std::string>& checks) {
 
 render::Groups summary_sections(const RewriteSummary& summary) {
   if (!summary.changed) return {{{"result", {{"nothing changed"}}}}};
-  return {{{"pinned", pinned_rows(summary.pinned)}, {"nodes", node_rows(summary)}},
+  return {{{"pinned", pinned_rows(summary.pinned)},
+           {"dynamic", dynamic_rows(summary.dynamic)},
+           {"nodes", node_rows(summary)}},
           {{"removed", count_rows(summary.removed)}, {"added", count_rows(summary.added)}},
           {{"inlined", tally_rows({{summary.branches_inlined,
                                     summary.branches_inlined == 1 ? "branch" : "branches"}})},
@@ -127,6 +134,7 @@ void write_summary(JsonWriter& json, const RewriteSummary& summary) {
   write_counts(json.key("removed"), summary.removed);
   write_counts(json.key("added"), summary.added);
   write_sizes(json.key("pinned"), summary.pinned);
+  json.key("dynamic").texts(summary.dynamic);
   write_conditions(json.key("conditions"), summary.conditions);
   json.key("assumptions").texts(summary.assumptions);
   json.key("checks").texts(summary.checks);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "render/cost.hpp"
+#include "render/use.hpp"
 
 namespace dimwise {
 namespace render {
@@ -58,7 +58,7 @@ std::vector<std::string> with_bounds_shared(const std::vector<std::string>& clai
   return texts;
 }
 
-Rows assumption_rows(const analysis::Describer::Assumptions& assumed) {
+Rows assumption_rows(const analysis::Describer::Assumptions& assumed, bool is_verbose) {
   Rows rows;
   if (!assumed.ranges.empty()) rows.push_back({bounds_text(assumed.ranges)});
   if (!assumed.shared_names.empty()) {
@@ -66,6 +66,7 @@ Rows assumption_rows(const analysis::Describer::Assumptions& assumed) {
         {"axes of one name are equal: " + listed(assumed.shared_names, max_listed_names)});
   }
   for (const std::string& given : assumed.given) rows.push_back({given});
+  if (!is_verbose) return rows;
   const std::vector<std::string> bounds = with_bounds_shared(assumed.exactness);
   for (std::size_t i = 0; i < std::min(bounds.size(), max_listed_bounds); ++i) {
     rows.push_back({bounds[i], i == 0 ? "so that the model's arithmetic on sizes is exact" : ""});
@@ -74,6 +75,15 @@ Rows assumption_rows(const analysis::Describer::Assumptions& assumed) {
     rows.push_back({fmt::format("and {} more such bounds", bounds.size() - max_listed_bounds)});
   }
   return rows;
+}
+
+/// "n >= 7" and "n <= 54" become "7 <= n <= 54".
+std::optional<std::string> as_range(const std::string& low, const std::string& high) {
+  const std::string name = low.substr(0, low.find(' '));
+  const bool are_bounds = low.starts_with(name + " >= ") && high.starts_with(name + " <= ") &&
+                          std::ranges::count(low + high, ' ') == 4;
+  if (!are_bounds) return std::nullopt;
+  return fmt::format("{} <= {}", low.substr(low.rfind(' ') + 1), high);
 }
 
 bool has_open_size(const Report& report) {
@@ -104,8 +114,15 @@ std::string bounds_text(const std::vector<std::string>& claims) {
 Rows condition_rows(const std::vector<Condition>& conditions) {
   Rows rows;
   for (const Condition& one : conditions) {
-    rows.push_back({one.holds, sentence(one.node, one.why) +
-                                   (one.from_kernel ? " (ONNX Runtime's kernel)" : "")});
+    std::string why =
+        sentence(one.node, one.why) + (one.from_kernel ? " (ONNX Runtime's kernel)" : "");
+    if (const auto both = rows.empty() ? std::nullopt : as_range(rows.back().left, one.holds)) {
+      rows.back().left = *both;
+      rows.back().more.push_back(std::move(why));
+    } else {
+      rows.push_back({one.holds, std::move(why)});
+    }
+    if (!one.cause.empty()) rows.back().more.push_back(one.cause);
   }
   return rows;
 }
@@ -157,12 +174,14 @@ std::vector<Section> signature_sections(Report& report, Causes& causes) {
           section("outputs", list_outputs(report.study))};
 }
 
-Remarks::Remarks(const Analysis& analysis, const Report& report, Rows causes)
-    : needs{"needs", condition_rows(report.conditions)},
+Remarks::Remarks(const Analysis& analysis, Report& report, Rows causes, bool is_verbose)
+    : use{"use", use_rows(analysis, report), Style::plain},
+      needs{"needs", condition_rows(report.conditions)},
       cautions{"caution", condition_rows(report.cautions)},
       where{"where", where_rows(report)},
       unknown{"unknown", std::move(causes)},
-      assumes{"assumes", assumption_rows(report.describer.assumptions())} {
+      assumes{"assumes", assumption_rows(report.describer.assumptions(), is_verbose)},
+      names{"names", name_rows(report.study)} {
   if (!analysis.ok()) return;
   if (const auto cause = analysis.incomplete()) {
     const std::string why = sentence(cause->node, cause->reason);
@@ -176,20 +195,6 @@ Remarks::Remarks(const Analysis& analysis, const Report& report, Rows causes)
   if (releases.bits != infer::releases_of(report.study.options().runtime).bits) {
     assumes.rows.push_back({infer::describe(releases), "the file is too new for earlier releases"});
   }
-}
-
-Groups Remarks::groups(std::vector<Section> cost) const {
-  return {{needs, cautions}, {where}, {unknown}, std::move(cost), {assumes}};
-}
-
-Groups check_sections(const Analysis& analysis) {
-  std::vector<Section> cost = cost_sections(analysis);
-  Report report(analysis, Listing::signature);
-  Causes causes;
-  std::vector<Section> signature = signature_sections(report, causes);
-  Groups groups = Remarks(analysis, report, causes.rows()).groups(std::move(cost));
-  groups.insert(groups.begin(), std::move(signature));
-  return groups;
 }
 
 }  // namespace render

@@ -44,18 +44,15 @@ std::vector<Section> signature_sections(Report& report, Causes& causes);
 
 /// What is said after the values.
 struct Remarks {
-  Remarks(const Analysis& analysis, const Report& report, Rows causes);
+  Remarks(const Analysis& analysis, Report& report, Rows causes, bool is_verbose);
 
-  [[nodiscard]] Groups groups(std::vector<Section> cost) const;
-
+  Section use;
   Section needs;
   Section cautions;
   Section where;
   Section unknown;
   Section assumes;
+  Section names;
 };
-
-/// What `dimwise check` prints. Call it outside any session.
-Groups check_sections(const Analysis& analysis);
 
 }  // namespace dimwise::render

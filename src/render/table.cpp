@@ -62,11 +62,12 @@ std::size_t left_width(const Row& row) {
 
 void append_row(std::string& out, std::string_view label, const Row& row, const Layout& layout) {
   out += styled(label, Style::bold, layout.colour);
-  append_padding(out, label, layout.label_width);
+  if (!row.left.empty() || !row.right.empty()) append_padding(out, label, layout.label_width);
   out += printable(row.left);
+  // A remark on a long formula goes beneath it.
+  const bool goes_beneath = layout.right_style == Style::faint && left_width(row) == 0;
   if (!row.right.empty()) {
-    // A remark on a long formula goes beneath it.
-    if (layout.right_style == Style::faint && left_width(row) == 0) {
+    if (goes_beneath) {
       out.append("\n").append(layout.label_width, ' ');
     } else {
       append_padding(out, row.left, layout.left_width);
@@ -74,6 +75,10 @@ void append_row(std::string& out, std::string_view label, const Row& row, const 
     out.append("  ").append(styled(row.right, layout.right_style, layout.colour));
   }
   out += '\n';
+  for (const std::string& line : row.more) {
+    out.append(layout.label_width + (goes_beneath ? 0 : layout.left_width) + 2, ' ');
+    out.append(styled(line, layout.right_style, layout.colour)).append("\n");
+  }
 }
 
 void append_sections(std::string& out, std::span<const Section> sections, bool colour) {

@@ -18,6 +18,10 @@ std::string styled(std::string_view text, Style style, bool colour);
 struct Row {
   std::string left;
   std::string right = {};
+  /// Further lines of the right side.
+  std::vector<std::string> more = {};
+
+  friend bool operator==(const Row&, const Row&) = default;
 };
 
 /// The columns that a row's left side takes, or 0 if it is too wide to align with others.
@@ -30,7 +34,7 @@ struct Layout {
   bool colour = false;
 };
 
-/// Appends one line. Everything is made printable here.
+/// Everything is made printable here.
 void append_row(std::string& out, std::string_view label, const Row& row, const Layout& layout);
 
 struct Section {

@@ -8,6 +8,7 @@
 #include "cost/costing.hpp"
 #include "dimwise/model/render.hpp"
 #include "platform/output_file.hpp"
+#include "render/overview.hpp"
 #include "render/report.hpp"
 #include "render/sections.hpp"
 
@@ -24,7 +25,7 @@ using render::Style;
 using render::symbol_row;
 using render::value_row;
 
-void write_values(std::ostream& out, const Analysis& analysis, bool colour) {
+void write_values(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
   render::Report report(analysis, Listing::all_values);
   render::Layout layout;
   for (const analysis::Listed& listed : report.values) {
@@ -40,10 +41,11 @@ void write_values(std::ostream& out, const Analysis& analysis, bool colour) {
     render::drain(buffer, out);
   }
   std::string remarks;
-  const render::Remarks found(analysis, report, causes.rows(report.values.size()));
-  for (const std::vector<Section>& group : found.groups({})) {
-    append_sections(remarks, group, colour);
-  }
+  const render::Remarks found(analysis, report, causes.rows(report.values.size()), options.verbose);
+  const render::Groups groups{{found.use},     {found.needs, found.cautions},
+                              {found.where},   {found.unknown},
+                              {found.assumes}, {found.names}};
+  for (const std::vector<Section>& group : groups) append_sections(remarks, group, options.colour);
   out << buffer << (remarks.empty() ? "" : "\n") << remarks;
 }
 
@@ -106,9 +108,10 @@ void save_text(const std::string& path, std::string_view text) { platform::write
 std::string bytes_text(std::int64_t bytes) { return analysis::bytes_text(bytes); }
 
 void write_text(std::ostream& out, const Analysis& analysis, const RenderOptions& options) {
-  if (options.listing == Listing::all_values) return write_values(out, analysis, options.colour);
+  const Analysis meant = analysis.as_meant();
+  if (options.listing == Listing::all_values) return write_values(out, meant, options);
   std::string text;
-  for (const std::vector<Section>& group : render::check_sections(analysis)) {
+  for (const std::vector<Section>& group : render::check_sections(meant, options.verbose)) {
     append_sections(text, group, options.colour);
   }
   out << text;
@@ -131,7 +134,7 @@ void write_text(std::ostream& out, const Explanation& explanation, const RenderO
 void write_text(std::ostream& out, std::span<const Diagnostic> diagnostics,
                 const RenderOptions& options) {
   std::string text;
-  for (const Diagnostic& one : diagnostics) {
+  for (const Diagnostic& one : render::in_reading_order(diagnostics, options.verbose)) {
     text += styled(render::severity_name(one.severity), style_of(one.severity), options.colour);
     if (!options.model.empty()) text += ": " + printable(options.model);
     text += ": " + printable(one.message) + "\n";

@@ -37,9 +37,14 @@ std::vector<infer::Options::DimRange> pin_single_sizes(const Study& exact, const
     for (const auto& [value, axis] : input.axes) plan.pinned_axes[{value, axis}] = range.low;
     if (!symbol.range.is_point()) forced.push_back({symbol.name, range});
   }
+  std::set<std::string_view> dynamic;
   for (const infer::InputSymbol& input : exact.inference().input_symbols) {
     const auto pin = plan.pinned_axes.find({input.axes[0].input, input.axes[0].axis});
-    if (pin == plan.pinned_axes.end()) continue;
+    if (pin == plan.pinned_axes.end()) {
+      if (dynamic.insert(input.shared_name).second)
+        plan.summary.dynamic.push_back(input.shared_name);
+      continue;
+    }
     const bool is_common = by_shared_name[input.shared_name].size() == 1 &&
                            std::ranges::count(named.inference().untied, input.shared_name) == 0;
     plan.summary.pinned[is_common ? input.shared_name : exact.symbol(input.id).name] = pin->second;

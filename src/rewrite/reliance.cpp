@@ -6,19 +6,12 @@
 #include <set>
 
 #include "conditions/listing.hpp"
+#include "conditions/question.hpp"
 
 namespace dimwise::rewrite {
 namespace {
 
 using infer::StoredRecord;
-
-bool declares_shape(const graph::Model& model, std::string_view input) {
-  return std::ranges::any_of(model.graphs[graph::main_graph].inputs, [&](graph::ValueId id) {
-    const graph::Value& value = model.values[id];
-    return value.name == input && value.declared != graph::none &&
-           model.types[value.declared].has_shape;
-  });
-}
 
 void add_ranges(const analysis::Study& study, bool with_minimums, StoredRecord& record) {
   for (const infer::InputSymbol& input : study.inference().input_symbols) {
@@ -56,7 +49,7 @@ StoredRecord record_of(const analysis::Study& study, const Plan& plan) {
         {condition.holds, true, analysis::sentence(condition.node, condition.why)});
   }
   std::erase_if(record.shapes, [&](const infer::Options::InputShape& shape) {
-    return plan.states_input_shapes || declares_shape(study.model(), shape.input);
+    return plan.states_input_shapes || analysis::declares_shape(study.model(), shape.input);
   });
 
   std::set<const infer::InputSymbol*> mentioned;

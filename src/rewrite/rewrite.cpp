@@ -12,6 +12,7 @@
 #include "onnx/writer.hpp"
 #include "rewrite/plan.hpp"
 #include "rewrite/reliance.hpp"
+#include "rewrite/renaming.hpp"
 
 namespace dimwise {
 namespace rewrite {
@@ -53,8 +54,11 @@ class Outcome {
       : analysis_(analysis::State::analyze(std::move(read.model), options, read.contents)),
         diagnostics_(analysis_.diagnostics()) {}
 
-  static Rewrite make(onnx::ModelFile read, const AnalysisOptions& options, const Planner& planner,
+  static Rewrite make(onnx::ModelFile read, AnalysisOptions options, const Planner& planner,
                       const RewriteOptions& how) {
+    // A tie is a guess at what was meant, and no rewrite may rest on one.
+    options.tie_axes = false;
+    if (!how.renames.empty()) rename_sizes(how.renames, read.model, options);
     auto outcome = std::make_shared<Outcome>(read, options);
     if (how.tolerate_errors || outcome->analysis_.ok()) outcome->carry_out(planner, read, how);
     if (outcome->result_) outcome->secure(how.output);

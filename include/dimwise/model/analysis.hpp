@@ -1,6 +1,7 @@
 // The shapes of a model's values, and the input sizes it accepts.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,6 +51,20 @@ class Analysis {
   /// What every result here takes for granted.
   [[nodiscard]] std::vector<std::string> assumptions() const;
 
+  /// The sizes that the model was made for: these imply the conditions and the cautions, and rule
+  /// out sizes that run only by accident.
+  [[nodiscard]] std::vector<std::string> everyday() const;
+  /// What indices and divisors among the inputs' elements must be, outside the `flag_cases`.
+  [[nodiscard]] std::vector<ElementLimit> element_limits() const;
+  /// Empty unless the value of an input chooses a branch.
+  [[nodiscard]] std::vector<FlagCase> flag_cases() const;
+  /// By the name that text shows: the input sizes that it stands for, and takes for equal.
+  [[nodiscard]] std::map<std::string, std::vector<std::string>> ties() const;
+  /// What text shows: this analysis with its ties, as far as they do not change `ok`.
+  [[nodiscard]] Analysis as_meant() const;
+  /// What `skip_absent_names` left out.
+  [[nodiscard]] const std::vector<std::string>& absent_names() const noexcept;
+
   // In these queries `sizes` replaces what the options gave for the same symbols, and may leave
   // symbols out. They throw an Error for an unknown symbol or a negative size.
 
@@ -59,6 +74,8 @@ class Analysis {
   [[nodiscard]] Answer runs(const Sizes& sizes) const;
   /// The closest sizes that break no condition and no caution. Empty if these break none.
   [[nodiscard]] Nearest nearest(const Sizes& sizes = {}) const;
+  /// The closest `everyday` sizes, or if none are found, `nearest`. Empty if these are everyday.
+  [[nodiscard]] Nearest suggestion(const Sizes& sizes = {}) const;
   /// Memory and arithmetic, worked out anew on each call.
   [[nodiscard]] Cost cost(const Sizes& sizes = {}) const;
 

@@ -9,6 +9,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -20,6 +21,7 @@
 #include "dimwise/core/dtype.hpp"
 #include "dimwise/core/error.hpp"
 #include "dimwise/core/small_vector.hpp"
+#include "dimwise/model/results.hpp"
 
 namespace dimwise {
 
@@ -37,7 +39,8 @@ struct TensorRef {
   std::span<const std::int64_t> shape;
   /// How many elements the data holds, if that is to be checked.
   std::optional<std::size_t> length = {};
-  /// The elements, contiguous and in host memory, for `Guard::check_finite` and assumed values.
+  /// The elements, contiguous and in host memory. Without them, an input's indices are not checked,
+  /// and a flag chooses no case.
   const void* data = nullptr;
 };
 
@@ -79,6 +82,8 @@ enum class GuardCode : std::uint8_t {
   wrong_length,
   count_overflow,
   not_finite,
+  element_out_of_range,  ///< an index outside its table, or a divisor of 0
+  caution_broken,
 };
 
 /// Parts that do not apply to the code are empty.
@@ -94,19 +99,29 @@ struct Violation {
   /// In a conflict, the tensor that gave the expected size.
   std::string other_tensor = {};
   std::string condition = {};
-  /// The row-major position of the first element that is not finite.
+  /// The row-major position of the first element that is not finite, or is out of range.
   std::optional<std::int64_t> element = {};
 };
 
 /// `code()` is the GuardCode's name with hyphens, such as "wrong-rank".
 class GuardError : public Error {
  public:
-  GuardError(Violation violation, const std::string& message);
+  GuardError(Violation violation, const std::string& message, std::function<Nearest()> search = {});
 
-  [[nodiscard]] const Violation& violation() const noexcept { return *violation_; }
+  [[nodiscard]] const Violation& violation() const noexcept { return details_->violation; }
+  /// For sizes that a model's conditions refuse: the closest everyday ones, searched for on each
+  /// call. Otherwise empty.
+  [[nodiscard]] Nearest nearest() const {
+    return details_->search ? details_->search() : Nearest{};
+  }
 
  private:
-  std::shared_ptr<const Violation> violation_;
+  struct Details {
+    Violation violation;
+    std::function<Nearest()> search;
+  };
+
+  std::shared_ptr<const Details> details_;
 };
 
 /// The sizes of one run. Each thread needs its own, and may use it again for the next run.
@@ -126,7 +141,7 @@ class Bindings {
   SmallVector<std::uint64_t, 4> seen_;
   /// Set once the inputs have passed.
   const analysis::GuardPlan* checked_by_ = nullptr;
-  /// For sizes that had to be analysed on their own.
+  /// For flags and sizes that had to be analysed on their own.
   std::shared_ptr<const analysis::GuardPlan> particular_;
 };
 
@@ -134,20 +149,22 @@ struct GuardOptions {
   /// Refuse inputs that give two sizes to axes of one name ("size-conflict"). Without this, such
   /// axes need only meet the model's conditions, and their sizes are named by input and axis.
   bool enforce_names = true;
+  /// Also refuse sizes that break a caution ("caution-broken").
+  bool refuse_cautions = false;
 };
 
 /// Immutable, cheap to copy, and safe to share between threads.
 ///
 /// A check that passes allocates nothing, with two exceptions: a Bindings grows once for a model
-/// with more than 16 sizes, and sizes outside the analysis' assumptions, such as a batch of 0, are
-/// analysed when they first occur.
+/// with more than 16 sizes, and each value of a flag, and sizes outside the analysis' assumptions,
+/// such as a batch of 0, are analysed when they first occur.
 class Guard {
  public:
   /// Whether a run returns every output, or only those that were asked for.
   enum class Outputs : std::uint8_t { all, some };
 
-  /// Enforces the conditions, and the ranges and assumptions that the analysis was given. Cautions
-  /// refuse nothing. Throws an Error ("cannot-run") if the model fails at every size.
+  /// Enforces the conditions, the limits on elements, and the ranges and assumptions that the
+  /// analysis was given. Throws an Error ("cannot-run") if the model fails at every size.
   explicit Guard(const Analysis& analysis, const GuardOptions& options = {});
   /// `conditions` are formulas over the names of the inputs' axes, such as "height % 8 == 0".
   /// Throws an Error for descriptors that make no sense.
@@ -157,6 +174,9 @@ class Guard {
   /// The first fault, if any. Tensors may come in any order, but the model's own is quickest.
   [[nodiscard]] std::optional<GuardError> check_inputs(std::span<const TensorRef> inputs,
                                                        Bindings& bindings) const;
+
+  /// Whether `check_inputs` reads this input's `data`.
+  [[nodiscard]] bool reads_data(std::string_view input) const;
 
   /// The first NaN or infinity in the floating-point and complex tensors, or a shape that does not
   /// fit a `length`. Throws an Error ("missing-data") if one has elements but no `data`.

@@ -11,6 +11,7 @@ struct OptionNames {
   std::string assume = "the assumption";
   std::string freeze_initializers = "freeze_initializers";
   std::string no_checks = "turning checks off";
+  std::string tie_axes = "tie_axes";
 };
 
 }  // namespace dimwise

@@ -36,8 +36,10 @@ struct CustomRule {
 };
 
 struct AnalysisOptions {
-  /// By a symbol's name or its `dim_param`. A range replaces the assumed minimum.
+  /// By a symbol's name, its `dim_param`, or a short name, which sets all sizes of its tie. A range
+  /// replaces the assumed minimum.
   std::map<std::string, SizeRange> dims = {};
+  /// -1 leaves an axis free. The empty name stands for a model's only input.
   std::map<std::string, Dims> input_shapes = {};
   /// Conditions to take for granted, such as "total == past + seq".
   std::vector<std::string> assumptions = {};
@@ -64,6 +66,11 @@ struct AnalysisOptions {
   /// Whose shapes and demands count.
   Runtime runtime = Runtime::onnxruntime;
   OptionNames option_names = {};
+  /// Take the sizes of each of `Analysis::ties` for one, under its name. Rewrites ignore this.
+  bool tie_axes = false;
+  /// Leave out the `dims`, `input_shapes` and `values` that name nothing in this model, and list
+  /// them in `Analysis::absent_names`.
+  bool skip_absent_names = false;
 };
 
 }  // namespace dimwise

@@ -24,10 +24,13 @@ struct RenderOptions {
   bool colour = false;
   /// If not empty, the JSON's "model", and named in each diagnostic of the text.
   std::string model = {};
+  /// Text also has the minor diagnostics, and the bounds within which arithmetic is exact.
+  bool verbose = false;
 };
 
-/// Without the diagnostics.
+/// Of `analysis.as_meant()`, without its diagnostics.
 void write_text(std::ostream& out, const Analysis& analysis, const RenderOptions& options = {});
+/// Errors come first.
 void write_text(std::ostream& out, std::span<const Diagnostic> diagnostics,
                 const RenderOptions& options = {});
 void write_text(std::ostream& out, const Explanation& explanation,

@@ -84,6 +84,36 @@ struct Condition {
   std::string why;  ///< continues the node's name
   /// Demanded by ONNX Runtime's CPU kernel, and not by the specification.
   bool from_kernel = false;
+  /// A sentence on the weight or the constant that its bound comes from, or empty.
+  std::string cause = {};
+};
+
+/// What the elements of an input must be, because a node takes them as indices or as divisors.
+struct ElementLimit {
+  std::string input;
+  /// Both are included. One that is not known sets no limit.
+  Dim min;
+  Dim max;
+  bool is_nonzero = false;
+  /// If it holds only for `count` positions on one axis, from `first` on.
+  std::optional<int> axis;
+  Dim first;
+  Dim count;
+  /// The input sizes at which it holds; empty for all.
+  std::string when;
+  NodeRef node;
+};
+
+/// A model under some values of the inputs that choose its branches.
+struct FlagCase {
+  std::string when;  ///< "sr == 16000"
+  /// Some size runs.
+  bool ok = true;
+  bool complete = false;
+  std::vector<ValueInfo> outputs;
+  std::vector<Condition> conditions;
+  std::vector<Condition> cautions;
+  std::vector<ElementLimit> element_limits;
 };
 
 struct Diagnostic {
@@ -92,6 +122,8 @@ struct Diagnostic {
   NodeRef node;
   std::string message;  ///< a whole sentence
   std::string detail;   ///< a second one, or empty
+  /// It does no harm at everyday sizes, so text leaves it out unless it is verbose.
+  bool is_minor = false;
 };
 
 /// Changes that make refused sizes run, each naming only the symbols that change. Either is empty

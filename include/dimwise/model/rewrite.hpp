@@ -50,6 +50,8 @@ struct RewriteSummary {
 
   /// The input sizes that `fix` made constants.
   Sizes pinned;
+  /// Those that `fix` left dynamic.
+  std::vector<std::string> dynamic;
 
   // What the result relies on, and stores in its metadata. Its inputs must meet all of it.
 
@@ -75,6 +77,8 @@ struct RewriteOptions {
   /// Save the result here at once, as `Rewrite::save` does, unless it is refused. The weights then
   /// stream from file to file, and are not held in memory.
   std::optional<std::string> output = {};
+  /// New names to write for input sizes. A short name stands for all sizes of its tie.
+  std::map<std::string, std::string> renames = {};
 };
 
 /// A rewritten model, or the refusal to make one. It holds a copy of the weights that lie within

@@ -100,9 +100,23 @@ nb::object to_python(const SymbolInfo& symbol) {
 }
 
 nb::object to_python(const Condition& condition) {
-  return record("Condition",
-                {to_name(condition.holds), name_of(condition.node), op_of(condition.node),
-                 to_sentence(condition.why), flag(condition.from_kernel)});
+  return record("Condition", {to_name(condition.holds), name_of(condition.node),
+                              op_of(condition.node), to_sentence(condition.why),
+                              flag(condition.from_kernel), to_sentence(condition.cause)});
+}
+
+nb::object to_python(const ElementLimit& limit) {
+  return record(
+      "ElementLimit",
+      {to_name(limit.input), to_python(limit.min), to_python(limit.max), flag(limit.is_nonzero),
+       to_python(limit.axis), to_python(limit.first), to_python(limit.count),
+       to_name_or_none(limit.when), name_of(limit.node), op_of(limit.node)});
+}
+
+nb::object to_python(const FlagCase& one) {
+  return record("FlagCase", {to_name(one.when), flag(one.ok), flag(one.complete),
+                             to_python(one.outputs), to_python(one.conditions),
+                             to_python(one.cautions), to_python(one.element_limits)});
 }
 
 nb::object to_python(const Diagnostic& diagnostic) {
@@ -180,6 +194,7 @@ nb::object to_python(const RewriteSummary& summary) {
                                    to_python(summary.types_replaced),
                                    to_python(summary.types_dropped),
                                    to_python(summary.pinned),
+                                   to_python(summary.dynamic),
                                    to_python(summary.assumptions),
                                    to_python(summary.conditions),
                                    to_python(summary.values),

@@ -70,6 +70,8 @@ nb::object fault_of(const std::optional<GuardError>& error) {
   details["other_tensor"] = to_name_or_none(violation.other_tensor);
   details["condition"] = to_name_or_none(violation.condition);
   details["element"] = to_python(violation.element);
+  const Nearest nearest = without_gil([&] { return error->nearest(); });
+  if (!nearest.empty()) details["nearest"] = to_python(nearest);
   return nb::make_tuple(to_sentence(error->what()), error->code(), details);
 }
 
@@ -86,8 +88,8 @@ TensorSpec tensor_spec_of(nb::handle tensor) {
           nb::cast<bool>(tensor[3])};
 }
 
-Guard guard_model(const Analysis& analysis, bool enforce_names) {
-  return without_gil([&] { return Guard(analysis, {.enforce_names = enforce_names}); });
+Guard guard_model(const Analysis& analysis, bool enforce_names, bool refuse_cautions) {
+  return without_gil([&] { return Guard(analysis, {enforce_names, refuse_cautions}); });
 }
 
 Guard guard_tensors(const nb::list& inputs, const nb::list& outputs, const nb::list& conditions) {
@@ -131,6 +133,8 @@ void bind_guard(nb::module_& module) {
   nb::class_<Guard>(module, "Guard")
       .def("check_inputs", check_inputs)
       .def("check_outputs", check_outputs)
+      .def("reads_data", [](const Guard& guard,
+                            const nb::bytes& name) { return guard.reads_data(view_of(name)); })
       .def("output_shape", output_shape)
       .def("size", size);
   module.def("guard_model", guard_model);

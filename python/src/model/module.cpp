@@ -40,6 +40,7 @@ AnalysisOptions options_of(nb::handle settings) {
   options.runtime = parse_runtime(view_of(settings.attr("runtime")));
   options.strict = flag("strict");
   options.list_bodies = flag("bodies");
+  options.tie_axes = flag("tie_axes");
   options.use_stored_assumptions = flag("stored_assumptions");
   options.max_memory = limit_of(settings.attr("max_memory"));
   if (const nb::object policy = settings.attr("policy"); !policy.is_none()) {
@@ -79,6 +80,9 @@ RewriteOptions rewrite_options_of(nb::handle given) {
   how.tolerate_errors = flag("tolerate_errors");
   how.trust_names = flag("trust_names");
   how.checks = flag("checks");
+  for (const auto [old_name, new_name] : nb::cast<nb::dict>(given.attr("renames"))) {
+    how.renames.emplace(view_of(old_name), view_of(new_name));
+  }
   if (const nb::object output = given.attr("output"); !output.is_none()) {
     how.output = text_of(output);
   }
@@ -132,10 +136,12 @@ RenderOptions listing(bool all_values) {
   return {.listing = all_values ? Listing::all_values : Listing::signature};
 }
 
-nb::object text(const Analysis& analysis, bool all_values) {
+nb::object text(const Analysis& analysis, bool all_values, bool verbose) {
+  RenderOptions options = listing(all_values);
+  options.verbose = verbose;
   return written([&](std::ostream& out) {
-    if (analysis.ok() || all_values) write_text(out, analysis, listing(all_values));
-    write_text(out, analysis.diagnostics());
+    if (analysis.ok() || all_values) write_text(out, analysis, options);
+    write_text(out, analysis.as_meant().diagnostics(), options);
   });
 }
 
@@ -170,11 +176,16 @@ void bind_analysis(nb::module_& module) {
       .def("conditions", answer<&Analysis::conditions>)
       .def("cautions", answer<&Analysis::cautions>)
       .def("assumptions", answer<&Analysis::assumptions>)
+      .def("everyday", answer<&Analysis::everyday>)
+      .def("element_limits", answer<&Analysis::element_limits>)
+      .def("flag_cases", answer<&Analysis::flag_cases>)
+      .def("ties", answer<&Analysis::ties>)
       .def("memory_fit", answer<&Analysis::memory_fit>)
       .def("policy_violations", answer<&Analysis::policy_violations>)
       .def("value", answer_for_name<&Analysis::value>)
       .def("explain", answer_for_name<&Analysis::explain>)
       .def("nearest", answer_for_sizes<&Analysis::nearest>)
+      .def("suggestion", answer_for_sizes<&Analysis::suggestion>)
       .def("cost", answer_for_sizes<&Analysis::cost>)
       .def("runs", runs)
       .def("text", text)

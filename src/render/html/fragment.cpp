@@ -5,7 +5,7 @@
 
 #include "dimwise/model/render.hpp"
 #include "render/html/markup.hpp"
-#include "render/sections.hpp"
+#include "render/overview.hpp"
 
 namespace dimwise {
 namespace {
@@ -25,7 +25,9 @@ void add_row(Markup& html, std::string_view label, const Row& row, bool is_remar
   html << R"( style=")" << cell << R"(font-family:monospace">)" << row.left << "</td>";
   if (!row.right.empty()) {
     html << R"(<td style=")" << cell << (is_remark ? "opacity:.75" : "font-family:monospace")
-         << R"(">)" << row.right << "</td>";
+         << R"(">)" << row.right;
+    for (const std::string& line : row.more) html << "<br>" << line;
+    html << "</td>";
   }
   html << "</tr>\n";
 }
@@ -43,8 +45,7 @@ void add_section(Markup& html, const Section& section) {
   add_omission(html, section.rows.size());
 }
 
-void add_diagnostics(Markup& html, std::vector<Diagnostic> diagnostics) {
-  std::ranges::stable_sort(diagnostics, std::greater(), &Diagnostic::severity);
+void add_diagnostics(Markup& html, const std::vector<Diagnostic>& diagnostics) {
   for (std::size_t i = 0; i < std::min(diagnostics.size(), most_rows); ++i) {
     const Diagnostic& one = diagnostics[i];
     html << R"(<tr style="background:none"><th style=")" << cell
@@ -63,8 +64,9 @@ void write_html_fragment(std::ostream& out, const Analysis& analysis) {
   Markup html;
   html << R"(<table class="dimwise )" << no_math
        << R"(" style="border-collapse:collapse;table-layout:auto;margin:0">)" << "\n";
-  add_diagnostics(html, analysis.diagnostics());
-  for (const std::vector<Section>& group : render::check_sections(analysis)) {
+  const Analysis meant = analysis.as_meant();
+  add_diagnostics(html, render::in_reading_order(meant.diagnostics(), false));
+  for (const std::vector<Section>& group : render::check_sections(meant)) {
     for (const Section& section : group) add_section(html, section);
   }
   html << "</table>\n";

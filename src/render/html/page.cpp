@@ -8,6 +8,7 @@
 #include "render/html/data.hpp"
 #include "render/html/memory.hpp"
 #include "render/html/sizes.hpp"
+#include "render/overview.hpp"
 
 namespace dimwise {
 namespace {
@@ -39,12 +40,14 @@ bool is_violation(const Diagnostic& diagnostic) { return diagnostic.code.starts_
 /// All that needs a session of some study other than the report's.
 struct Gathered {
   explicit Gathered(const Analysis& analysis)
-      : cost(render::cost_sections(analysis).front()),
+      : cost(render::cost_sections(analysis, true).front()),
+        cases(render::case_sections(analysis)),
         sizes(render::size_rows(analysis::State::of(analysis).study_of_conditions())),
         profile(profile_of(analysis::Costing(analysis::State::of(analysis).shared_study()),
                            analysis.memory_fit())) {}
 
   Section cost;
+  std::vector<render::CaseSections> cases;
   std::vector<render::SizeRow> sizes;
   std::optional<Profile> profile;
 };
@@ -60,10 +63,11 @@ class Page {
   void write(std::ostream& out) {
     render::Causes causes;
     const std::string data = page_data(report_, gathered_.profile, analysis_.memory_fit(), causes);
-    const render::Remarks remarks(analysis_, report_, causes.rows(report_.values.size()));
+    const render::Remarks remarks(analysis_, report_, causes.rows(report_.values.size()), true);
     add_diagnostics();
-    add_signature();
+    add_signature(remarks);
     add_accepted_sizes(remarks);
+    add_cases();
     add_cost();
     add_values(remarks);
 
@@ -166,7 +170,9 @@ class Page {
     add_list("rows", section.rows, [&](const Row& row) {
       body_ << "<li><code>" << row.left << "</code>";
       if (!row.right.empty() && section.right_style == render::Style::faint) {
-        body_ << "<span>" << row.right << "</span>";
+        body_ << "<span>" << row.right;
+        for (const std::string& line : row.more) body_ << "<br>" << line;
+        body_ << "</span>";
       } else if (!row.right.empty()) {
         body_ << "<code>" << row.right << "</code>";
       }
@@ -201,19 +207,32 @@ class Page {
     }
   }
 
-  void add_signature() {
+  void add_signature(const render::Remarks& remarks) {
     render::Causes noted_already;
     const std::vector<Section> sections = signature_sections(report_, noted_already);
     begin("signature", "Signature");
     add_rows("Inputs", sections[0]);
-    add_rows("Outputs", sections[1]);
+    if (gathered_.cases.empty()) add_rows("Outputs", sections[1]);
+    add_rows("Use", remarks.use);
+    add_rows("Names in the file", remarks.names);
+  }
+
+  void add_cases() {
+    if (!gathered_.cases.empty()) begin("cases", "Cases");
+    for (const render::CaseSections& one : gathered_.cases) {
+      add_rows("Outputs, when " + one.when, one.outputs);
+      for (const std::vector<Section>& group : one.remarks) {
+        for (const Section& section : group)
+          add_rows(section.label + ", when " + one.when, section);
+      }
+    }
   }
 
   void add_accepted_sizes(const render::Remarks& remarks) {
     begin("sizes", "Accepted sizes");
     if (!gathered_.sizes.empty()) {
-      body_ << R"(<p class="note">What the conditions and the assumptions leave of each size, )"
-               "taken alone.</p>\n";
+      body_ << R"(<p class="note">The everyday sizes of each axis, taken alone. The conditions )"
+               "may let others run too.</p>\n";
       add_list("rows", gathered_.sizes, [&](const render::SizeRow& row) {
         body_ << "<li><code>" << row.symbol << R"(</code><span><code class="members">)" << row.sizes
               << "</code> on " << row.axes << "</span></li>\n";
@@ -284,7 +303,8 @@ class Page {
 }  // namespace
 
 void write_html(std::ostream& out, const Analysis& analysis, std::string_view model) {
-  Page(analysis, model).write(out);
+  const Analysis meant = analysis.as_meant();
+  Page(meant, model).write(out);
 }
 
 }  // namespace dimwise

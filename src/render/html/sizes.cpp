@@ -2,15 +2,16 @@
 
 #include <fmt/core.h>
 
+#include "conditions/everyday.hpp"
 #include "render/sections.hpp"
 
 namespace dimwise::render {
 namespace {
 
 std::string members_text(const sym::SizeSet& sizes) {
-  // Three members show an even step, and an uneven one takes more.
+  // Three members show an even step, and an uneven one takes its first gap too.
   const bool is_even = sizes.runs().size() == 1 || sizes.congruence().modulus == sizes.period();
-  const int shown = is_even ? 3 : 8;
+  const int shown = is_even ? 3 : std::min(static_cast<int>(sizes.runs().size()), 32) + 6;
   const sym::Interval hull = sizes.hull();
   std::string text = std::to_string(hull.low);
   std::int64_t size = hull.low;
@@ -30,8 +31,9 @@ std::vector<SizeRow> size_rows(const analysis::Study& study) {
   constexpr std::size_t most_axes = 4;
   if (study.fails()) return {};
   const analysis::Study::Session session(study);
+  const std::vector<analysis::Clause> everyday = everyday_clauses(study);
   const sym::FactScope scope;
-  learn_all(study.conditions());
+  learn_all(everyday);
   std::vector<SizeRow> rows;
   for (const infer::InputSymbol& input : study.inference().input_symbols) {
     std::vector<std::string> axes;

@@ -81,9 +81,10 @@ void plan_fold(const analysis::State& state, Plan& plan) {
       work.study().inference().input_symbols,
       [&](const auto& input) { return input.shared_name != work.study().symbol(input.id).name; });
   const bool is_changed = work.is_changed;
-  const bool states_types = is_changed && has_doubtful_names;
-  finish(std::move(work), named, states_types ? Typing::inner_values : Typing::none, plan);
-  if (is_changed && !states_types) drop_stale_types(named, plan.edits);
+  Typing typing = is_changed && has_doubtful_names ? Typing::inner_values : Typing::none;
+  if (!plan.how.renames.empty()) typing = Typing::all;
+  finish(std::move(work), named, typing, plan);
+  if (is_changed && typing == Typing::none) drop_stale_types(named, plan.edits);
 }
 
 }  // namespace

@@ -97,8 +97,7 @@ class Bindings {
     }
     if (term.ellipsis) bind_ellipsis(shape.slice(split, split + hidden));
     for (const Expr size : shape) {
-      site_.caution_in(term.ellipsis || site_.input_count() > 2 ? all_releases : release_1_24,
-                       size >= 1, "needs operands that are not empty");
+      site_.caution_in(all_releases, size >= 1, "needs operands that are not empty");
     }
   }
 
@@ -132,6 +131,7 @@ class Bindings {
       bound.size = size;
       return;
     }
+    site_.prefer_equal(bound.size, size);
     site_.require(bound.size == size || bound.size == 1 || size == 1,
                   "needs the sizes of '{}', {} and {}, to agree or be 1", label, bound.size, size);
     bound.size = site_.broadcast({bound.size}, {size})[0];

@@ -109,11 +109,11 @@ constexpr OperatorCost recurrent_cost{recurrent_products, inputs_at(1, 2)};
 }  // namespace
 
 void add_recurrent_rules(OperatorTable& table) {
-  table.add(domain::onnx, "GRU", gru, recurrent_cost.with(workspace::gates), no_traits);
-  table.add(domain::onnx, "LSTM", lstm, recurrent_cost.with(workspace::gates), no_traits);
-  table.add(domain::onnx, "RNN", rnn, recurrent_cost.with(workspace::gates), no_traits);
+  table.add(domain::onnx, "GRU", gru, recurrent_cost.with(workspace::gates), steps_through_time);
+  table.add(domain::onnx, "LSTM", lstm, recurrent_cost.with(workspace::gates), steps_through_time);
+  table.add(domain::onnx, "RNN", rnn, recurrent_cost.with(workspace::gates), steps_through_time);
   table.add(domain::microsoft, "DynamicQuantizeLSTM", dynamic_quantize_lstm,
-            recurrent_cost.with(workspace::gates), no_traits);
+            recurrent_cost.with(workspace::gates), steps_through_time);
 }
 
 }  // namespace dimwise::infer::network

@@ -71,6 +71,7 @@ Expr fitting_positions(Site& site, const WindowAxis& window, Expr size, int axis
 Expr truncated_positions(Site& site, Expr travel, Expr stride, int axis) {
   const Expr floored = sym::floor_div(travel + stride, stride);
   if (sym::proves(travel >= 0)) return floored;
+  site.prefer_at_most(0, travel);
   site.require(travel + 2 * stride > 0, "needs axis {} to be long enough for the kernel", axis);
   if (stride.is(1) || sym::proves(sym::divisible(travel, stride))) return floored;
   // A window that overhangs by less than a stride counts as one position, and any other as none.

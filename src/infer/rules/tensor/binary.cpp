@@ -99,7 +99,8 @@ constexpr Operation maximum{sym::max, sym::real_max, range_max};
 // A zero among the contents of an input is the caller's to avoid; one that the graph computes is
 // not.
 void leave_divisor_open(Site& site) {
-  if (!site.input(1).from_contents) site.incomplete("divides by integers that may be 0");
+  if (site.input(1).from_contents) return site.divide_by_contents(1);
+  site.incomplete("divides by integers that may be 0");
 }
 
 void require_nonzero(Site& site, Cond nonzero) {

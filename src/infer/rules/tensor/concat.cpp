@@ -49,6 +49,7 @@ Expr size_among_filled(Site& site, const Parts& parts, int axis) {
     if (filled.is_true()) {
       size = site.agree(size, own, must_agree, axis);
     } else if (!size.is(own)) {
+      site.prefer_equal(size_of(parts.front(), axis), own);
       site.require(implies(filled, own == size), must_agree, axis);
     }
   }

@@ -1,4 +1,5 @@
 // Operators that read or write a tensor at given indices.
+#include "infer/driver.hpp"
 #include "infer/rules/tensor/arguments.hpp"
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
@@ -75,6 +76,12 @@ void gather(Site& site) {
   shape.append(std::span(table.begin() + axis + 1, table.end()));
   Value& result = site.set_output(0, std::move(shape));
 
+  if (site.input(0).source != graph::none && count_up_to(picks, 1) == 1 && is_readable(site, 1)) {
+    const Expr index = site.elements(1).front();
+    result.source = site.driver().ledger().sources().cut(
+        site.input(0), axis, select(index < 0, index + table[axis], index), 1);
+  }
+
   // Picking one size from a shape is the commonest node of all.
   if (table.rank() == 1 && count_up_to(picks, 1) == 1 && site.input(0).has_elements &&
       is_readable(site, 1)) {
@@ -84,7 +91,7 @@ void gather(Site& site) {
     }
   }
   const ElementRange indices = range_of(site, 1);
-  require_indices(site, 1, indices, is_filled(picks), table[axis]);
+  require_indices(site, indices, is_filled(picks), axis);
   if (can_look_up(site, result)) gather_from_grid(site, result, axis);
   if (wants_range(result)) result.range = gathered_range(site, indices, axis);
 }
@@ -97,7 +104,7 @@ int require_element_indices(Site& site, const Shape& table, const Shape& indices
     site.require(indices[k] <= table[k],
                  "needs its indices to be no longer than its data on axis {}", k);
   }
-  require_indices(site, 1, range_of(site, 1), is_filled(indices), table[axis]);
+  require_indices(site, range_of(site, 1), is_filled(indices), axis);
   return axis;
 }
 
@@ -128,9 +135,10 @@ int coordinate_count(Site& site, int skipped) {
 }
 
 void require_coordinates(Site& site, int skipped, int count, Cond checked) {
-  int axis = skipped;
-  for (const ElementRange& column : columns_of(site, 1, count)) {
-    require_indices(site, 1, column, checked, site.shape(0)[axis++]);
+  const std::vector<ElementRange> columns = columns_of(site, 1, count);
+  for (int i = 0; i < count; ++i) {
+    require_indices(site, columns[i], checked, skipped + i,
+                    count == 1 ? std::nullopt : std::optional(i));
   }
 }
 
@@ -252,7 +260,8 @@ void tensor_scatter(Site& site) {
 
 void add_indexing_rules(OperatorTable& table) {
   using domain::onnx;
-  table.add(onnx, "Gather", gather, no_products, moves_elements | has_half_kernel);
+  table.add(onnx, "Gather", gather, no_products,
+            moves_elements | leaves_elements_out | has_half_kernel);
   table.add(onnx, "GatherElements", gather_elements, no_products, has_half_kernel);
   table.add(onnx, "GatherND", gather_nd, no_products.with(workspace::index_tuples),
             has_half_kernel);

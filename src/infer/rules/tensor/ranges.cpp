@@ -82,6 +82,10 @@ ElementRange scaled(const ElementRange& range, Expr factor) {
   return {};
 }
 
+bool is_lost(const ElementRange& range) {
+  return !is_bounded(range) || mentions_data(range.low) || mentions_data(range.high);
+}
+
 void require_bound(Site& site, Cond holds, const ElementRange& range, Cond checked, Expr size,
                    fmt::string_view why) {
   if (!holds.known() || mentions_data(sym::as_operand(holds))) {
@@ -264,20 +268,27 @@ ElementRange range_max(const RangePair& pair) {
   return negated(range_min({negated(pair.a), negated(pair.b), pair.all_meet}));
 }
 
+bool is_left_to_contents(Site& site, int input, const ElementRange& range) {
+  return site.input(input).from_contents && is_lost(range);
+}
+
 void require_within(Site& site, int input, const ElementRange& range, Cond checked, Expr least,
-                    Expr most, fmt::string_view why) {
-  const auto is_lost = [](Expr bound) { return !bound.known() || mentions_data(bound); };
-  if (!site.input(input).from_contents && (is_lost(range.low) || is_lost(range.high)) &&
-      !refutes(checked)) {
+                    Expr most, fmt::string_view why, std::optional<int> column) {
+  if (is_left_to_contents(site, input, range)) {
+    site.limit_contents(input, checked, least, most, column);
+  } else if (is_lost(range) && !refutes(checked)) {
     site.incomplete("takes indices that the graph computes, and whose range is not known");
   }
   require_bound(site, range.high <= most, range, checked, most + 1, why);
   require_bound(site, range.low >= least, range, checked, most + 1, why);
 }
 
-void require_indices(Site& site, int input, const ElementRange& indices, Cond checked, Expr size) {
-  require_within(site, input, indices, checked, -size, size - 1,
-                 "needs its indices to lie on an axis of size {}");
+void require_indices(Site& site, const ElementRange& indices, Cond checked, int axis,
+                     std::optional<int> column) {
+  const Expr size = site.has_rank(0) ? site.shape(0)[axis] : Expr::unknown();
+  if (indices.attained && site.has_rank(0)) site.prefer_to_fit(indices.high + 1, 0, axis);
+  require_within(site, 1, indices, checked, -size, size - 1,
+                 "needs its indices to lie on an axis of size {}", column);
   site.require(implies(checked, size >= 1), "needs the axis that it indexes not to be empty");
 }
 

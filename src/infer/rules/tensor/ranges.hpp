@@ -4,6 +4,7 @@
 // range is attained.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "infer/site.hpp"
@@ -66,13 +67,18 @@ ElementRange range_remainder(const RangePair& pair);
 ElementRange range_min(const RangePair& pair);
 ElementRange range_max(const RangePair& pair);
 
-/// Demands, where `checked` holds, that elements lie in `least..most`: as a condition if the range
-/// is attained, else as a caution. Elements that depend on contents are taken to be in order.
-/// The range is that of the node's `input`. `why` may mention `most + 1` as "{}".
-void require_within(Site& site, int input, const ElementRange& range, Cond checked, Expr least,
-                    Expr most, fmt::string_view why);
+/// Whether only what a run feeds decides the range of the node's `input`.
+bool is_left_to_contents(Site& site, int input, const ElementRange& range);
 
-/// Demands, where `checked` holds, that indices lie on an axis of this size.
-void require_indices(Site& site, int input, const ElementRange& indices, Cond checked, Expr size);
+/// Demands, where `checked` holds, that elements lie in `least..most`: as a condition if the range
+/// is attained, else as a caution. Elements that a run feeds are left to the guard.
+/// The range is that of the node's `input`, or of one `column` of its last axis. `why` may mention
+/// `most + 1` as "{}".
+void require_within(Site& site, int input, const ElementRange& range, Cond checked, Expr least,
+                    Expr most, fmt::string_view why, std::optional<int> column = {});
+
+/// Demands, where `checked` holds, that indices in input 1 lie on this axis of input 0.
+void require_indices(Site& site, const ElementRange& indices, Cond checked, int axis,
+                     std::optional<int> column = {});
 
 }  // namespace dimwise::infer::tensor

@@ -260,6 +260,8 @@ void unsqueeze(Site& site) {
   const int rank = checked_rank(site, shape.size() + given.size());
   const auto axes = as_constants(given);
   if (!axes) give_up_on_axes(site, Shape::unknown(rank));
+  site.refuse(site.opset() < 11 && std::ranges::any_of(*axes, [](auto axis) { return axis < 0; }),
+              "needs opset 11 for negative axes");
   const AxisSet added = axis_set(site, *axes, rank);
   site.require(std::ranges::count(added, false) == shape.rank(), "needs its axes to differ");
   Shape result;

@@ -94,6 +94,7 @@ std::optional<Expr> count_distinct(Site& site, const Shape& shape, int axis) {
 void unique(Site& site) {
   auto [shape, axis] = selection_axis(site);
   const Expr length = shape[axis];
+  site.caution_in(all_releases, length == 0 || is_filled(shape), "needs slices that are not empty");
   const auto known = proves(length <= 1) && is_filled(shape).is_true()
                          ? length
                          : count_distinct(site, shape, axis);

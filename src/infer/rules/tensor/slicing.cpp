@@ -4,6 +4,7 @@
 #include <set>
 
 #include "dimwise/core/checked.hpp"
+#include "infer/driver.hpp"
 #include "infer/rules/tensor/arguments.hpp"
 #include "infer/rules/tensor/elements.hpp"
 #include "infer/rules/tensor/families.hpp"
@@ -23,17 +24,27 @@ struct Cut {
 
 using Cuts = SmallVector<Cut, 4>;
 
-ElementRange range_of_cuts(Site& site, const Cuts& cuts) {
+/// Those that do not take a whole axis as it is.
+Cuts real_cuts(Site& site, const Cuts& cuts) {
+  Cuts real;
+  for (const Cut& cut : cuts) {
+    if (!cut.step.is(1) || !cut.count.is(site.shape(0)[cut.axis])) real.push_back(cut);
+  }
+  return real;
+}
+
+std::uint32_t source_of_cuts(Site& site, const Cuts& real) {
+  if (real.empty()) return site.input(0).source;
+  if (real.size() > 1 || !real[0].step.is(1)) return graph::none;
+  return site.driver().ledger().sources().cut(site.input(0), real[0].axis, real[0].first,
+                                              real[0].count);
+}
+
+ElementRange range_of_cuts(Site& site, const Cuts& real) {
   const ElementRange whole = range_of(site, 0);
   const Shape& shape = site.shape(0);
-  const Cut* real_cut = nullptr;
-  for (const Cut& cut : cuts) {
-    if (cut.step.is(1) && cut.count.is(shape[cut.axis])) continue;
-    if (real_cut != nullptr) return subset(whole);
-    real_cut = &cut;
-  }
-  if (real_cut == nullptr) return whole;
-  const auto& [axis, first, step, count] = *real_cut;
+  if (real.size() != 1) return real.empty() ? whole : subset(whole);
+  const auto& [axis, first, step, count] = real[0];
   if (!whole.step.known() || !shape.count().is(shape[axis])) return subset(whole);
   return ramp(element_at(whole, first), element_at(whole, first + (count - 1) * step),
               whole.step * step);
@@ -53,7 +64,9 @@ void set_cut_output(Site& site, int output, const Cuts& cuts) {
       return source.at(index);
     });
   }
-  if (wants_range(result)) result.range = range_of_cuts(site, cuts);
+  if (wants_range(result)) result.range = range_of_cuts(site, real_cuts(site, cuts));
+  if (site.input(0).source != graph::none)
+    result.source = source_of_cuts(site, real_cuts(site, cuts));
 }
 
 /// The kernel reads these as "to the end" in either direction.
@@ -159,6 +172,11 @@ void slice(Site& site) {
     const Expr size = shape[axes[i]];
     Cut cut = cut_of(site, size, starts[i], ends[i], steps[i]);
     cut.axis = static_cast<int>(axes[i]);
+    for (const Expr bound : {starts[i], ends[i]}) {
+      if (bound.is_constant() || !steps[i].is(1)) continue;
+      if (proves(bound >= 0)) site.prefer_to_fit(bound, 0, cut.axis);
+      if (proves(bound < 0)) site.prefer_to_fit(-bound, 0, cut.axis);
+    }
     cut.count = plain_size(site, cut.count, "sliced", size);
     cuts.push_back(cut);
   }
@@ -255,12 +273,12 @@ InputList negative_sizes(const InferredNode& node) {
 
 void add_slicing_rules(OperatorTable& table) {
   using domain::onnx;
-  table.add(onnx, "Slice", slice, no_products,
-            moves_elements | has_half_kernel | sizes_from(1, 2, 3, 4));
-  table.add(onnx, "DynamicSlice", slice, no_products, moves_elements | sizes_from(1, 2, 3, 4));
+  constexpr Traits cuts = moves_elements | leaves_elements_out;
+  table.add(onnx, "Slice", slice, no_products, cuts | has_half_kernel | sizes_from(1, 2, 3, 4));
+  table.add(onnx, "DynamicSlice", slice, no_products, cuts | sizes_from(1, 2, 3, 4));
   table.add(onnx, "CenterCropPad", center_crop_pad, no_products, sizes_from(1), negative_sizes);
   table.add(onnx, "Crop", crop, no_products, no_traits);
-  table.add(onnx, "Split", split, no_products, moves_elements | has_half_kernel | sizes_from(1));
+  table.add(onnx, "Split", split, no_products, cuts | has_half_kernel | sizes_from(1));
 }
 
 }  // namespace dimwise::infer::tensor

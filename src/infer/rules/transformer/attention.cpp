@@ -57,6 +57,7 @@ void fit_mask_to_kernel(Site& site, const Scores& scores, Expr key_heads) {
                     "needs the mask to cover {} queries", scores.queries);
   }
   if (rank == 4) {
+    site.prefer_equal(mask[0], scores.batch);
     site.require(mask[0] == scores.batch || mask[0] == 1,
                  "needs the mask to have a batch size of {} or 1", scores.batch);
   }
@@ -75,6 +76,7 @@ void fit_mask_to_kernel(Site& site, const Scores& scores, Expr key_heads) {
 void broadcast_with_mask(Site& site, Scores& scores, Expr key_heads) {
   const Shape& mask = site.shape(3, 1, 4);
   const int rank = mask.rank();
+  site.caution_in(all_releases, mask.count() >= 1, "needs a mask that is not empty");
   const Shape rows = site.broadcast(scores.shape().slice(0, 3), mask.slice(0, rank - 1));
   Cond fits = rank >= 2 && mask[rank - 1] == scores.keys && rows[0] == scores.batch;
   if (rank >= 2) fits = fits && mask[rank - 2] == scores.queries;
@@ -168,6 +170,7 @@ void attention_by_graph(Site& site, int rank) {
                "needs heads that are not empty");
   const auto expand = [&](const Shape& from, const Shape& to, std::string_view what) {
     for (int axis = 0; axis < 4; ++axis) {
+      site.prefer_equal(from[axis], to[axis]);
       site.require(implies(has_tokens, from[axis] == to[axis] || from[axis] == 1),
                    "needs {} to have the shape {}", what, to);
       expect_agreement(site, from[axis] == to[axis]);

@@ -46,6 +46,7 @@ void embed_and_normalize(Site& site) {
   const Shape tokens = embed(site, site.dtype(2), site.has_input(8));
   if (!site.has_input(8)) return;
   const Shape& positions = site.shape(8, 2, max_rank);
+  site.prefer_equal(positions[0], tokens[0]);
   site.require((positions[0] == tokens[0] || positions[0] == 1) && positions[1] == tokens[1],
                "needs a position for each of {} tokens", tokens[1]);
 }

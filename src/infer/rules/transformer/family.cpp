@@ -45,6 +45,7 @@ bool has_pair(Site& site, int first, int second, std::string_view what) {
 void expect_score_bias(Site& site, int input, const Scores& scores) {
   if (!site.has_input(input)) return;
   const Shape bias = site.shape(input, 4);
+  site.prefer_equal(bias[0], scores.batch);
   site.require(bias[0] == scores.batch || bias[0] == 1,
                "needs the attention bias to have a batch size of {} or 1", scores.batch);
   site.require(bias[1] == scores.heads || bias[1] == 1,
@@ -76,6 +77,8 @@ Shape with_last_size(Site& site, int input, Expr size) {
 
 Cond indices_within(Site& site, int input, Expr low, Expr high) {
   const ElementRange range = tensor::range_of(site, input);
+  if (tensor::is_left_to_contents(site, input, range))
+    site.limit_contents(input, tensor::is_filled(site.shape(input)), low, high);
   Cond holds = low <= high;
   for (const Cond bound : {low <= range.low, range.high <= high}) {
     // A mere bound that is too wide at every size says nothing about sizes.

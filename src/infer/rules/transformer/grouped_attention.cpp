@@ -79,6 +79,7 @@ Expr present_length(Site& site, const Scores& scores, Expr past, Expr new_keys) 
   }
   site.caution(total >= 1 && total >= new_keys, "needs the total length to count the new tokens");
   if (is_windowed) return past;
+  site.prefer_equal(total, past + new_keys);
   site.caution(total == past + new_keys || total <= past,
                "needs the total length to be that of the past and the new tokens, or to fit in "
                "the past's buffer");

@@ -32,7 +32,7 @@ Tokens match_tokens(Site& site, Expr fallback_size) {
 
 /// `reach` is how far past each position the kernel reads.
 void fit_positions(Site& site, int input, const Tokens& tokens, Expr rows, Expr reach) {
-  if (!site.flag("is_packed_batching") && has_kernel_type(site)) {
+  if (site.integer("is_packed_batching", 0) != 1 && has_kernel_type(site)) {
     site.require_for_kernel(tokens.length <= rows,
                             "needs no more tokens than the {} rows of its tables", rows);
   }
