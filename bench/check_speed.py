@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LEAST_RATIO = 10
+# Text also acts out a session at example sizes.
+LEAST_TEXT_RATIO = 4
 MOST_MEGABYTES = 100
 MOST_GROWTH = 1.2  # of the time per node, from the small model of a pair to the large one
 
@@ -24,6 +26,7 @@ class Timing:
     onnx_seconds: float
     seconds: float
     megabytes: float
+    text_seconds: float
 
     @property
     def ratio(self) -> float:
@@ -46,11 +49,13 @@ def time_onnx(model: Path) -> tuple[int, float]:
     return len(inferred.graph.node), time.perf_counter() - start
 
 
-def time_dimwise(program: Path, model: Path) -> tuple[float, float]:
+def time_dimwise(program: Path, model: Path, *flags: str) -> tuple[float, float]:
     """Seconds from the start of the process to its end, and its peak resident megabytes."""
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
-        process = subprocess.Popen([program, "check", model], stdout=subprocess.DEVNULL, stderr=log)
+        process = subprocess.Popen(
+            [program, "check", model, *flags], stdout=subprocess.DEVNULL, stderr=log
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -62,14 +67,17 @@ def time_dimwise(program: Path, model: Path) -> tuple[float, float]:
 
 def measure(program: Path, model: Path, rounds: int, worker: ProcessPoolExecutor) -> Timing:
     """The sides take turns, so that both meet the same load; the best run of each counts."""
-    theirs, ours = [], []
+    theirs, ours, texts = [], [], []
     for _ in range(rounds):
         theirs.append(worker.submit(time_onnx, model).result())
-        ours += [time_dimwise(program, model) for _ in range(3)]
-    timing = Timing(*min(theirs), min(ours)[0], max(megabytes for _, megabytes in ours))
+        ours += [time_dimwise(program, model, "--json") for _ in range(3)]
+        texts += [time_dimwise(program, model) for _ in range(3)]
+    peak = max(megabytes for _, megabytes in ours)
+    timing = Timing(*min(theirs), min(ours)[0], peak, min(texts)[0])
     print(
         f"{model.name:28}{timing.nodes:8}{timing.onnx_seconds * 1e3:10.1f}"
-        f"{timing.seconds * 1e3:12.1f}{timing.ratio:8.1f}{timing.megabytes:9.0f}",
+        f"{timing.seconds * 1e3:12.1f}{timing.ratio:8.1f}{timing.megabytes:9.0f}"
+        f"{timing.text_seconds * 1e3:9.1f}{max(megabytes for _, megabytes in texts):9.0f}",
         flush=True,
     )
     return timing
@@ -82,6 +90,8 @@ def judge(small: Timing, large: Timing, name: str, scaling_only: bool) -> list[s
     targets = {f"at most {MOST_GROWTH} times the time per node": seconds <= MOST_GROWTH * nodes}
     if not scaling_only:
         targets[f"at least {LEAST_RATIO} times faster than onnx"] = large.ratio >= LEAST_RATIO
+        text_ratio = large.onnx_seconds / large.text_seconds
+        targets[f"as text, at least {LEAST_TEXT_RATIO} times"] = text_ratio >= LEAST_TEXT_RATIO
         targets[f"at most {MOST_MEGABYTES} MB"] = large.megabytes <= MOST_MEGABYTES
     return [f"{name} misses its target: {target}" for target, met in targets.items() if not met]
 
@@ -123,7 +133,8 @@ def main() -> int:
         if not pairs and not arguments.models:
             pairs = worker.submit(generate, Path(folder), arguments.depth).result()
         print(
-            f"{'model':28}{'nodes':>8}{'onnx ms':>10}{'dimwise ms':>12}{'ratio':>8}{'peak MB':>9}"
+            f"{'model':28}{'nodes':>8}{'onnx ms':>10}{'--json ms':>12}{'ratio':>8}{'peak MB':>9}"
+            f"{'text ms':>9}{'peak MB':>9}"
         )
         for model in arguments.models:
             measure(program, model, arguments.rounds, worker)

@@ -124,6 +124,7 @@ def listed(is_full: bool) -> dict[str, Benchmark]:
         "check_speed": Benchmark("bench.check_speed", check_speed),
         "memory_use": Benchmark("bench.memory_use", memory_use),
         "guard": Benchmark("bench_guard", guard),
+        "guard_indices": Benchmark("bench.guard_indices"),
         "einops_speed": Benchmark("bench.einops_speed", einops_speed),
         "python_analyze": Benchmark("bench.python_analyze", on_deep_model),
         "python_calls": Benchmark("bench.python_calls", python=TORCH_PYTHON),

@@ -34,6 +34,9 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument(
         "--strict", action="store_true", help="check only --strict, on odd and invalid graphs"
     )
+    parser.add_argument(
+        "--guard", action="store_true", help="check only the guard and the everyday sizes"
+    )
     release = "onnxruntime-" + ".".join(onnxruntime.__version__.split(".")[:2])
     parser.add_argument(
         "--runtime",
@@ -60,7 +63,14 @@ def main() -> int:
     with Sandbox() as sandbox:
         dimwise = None if args.dry_run else replace(args.dimwise, runtime=args.runtime)
         campaign = Campaign(
-            dimwise, sandbox, only, args.examples, args.rewrites, args.shapes, args.strict
+            dimwise,
+            sandbox,
+            only,
+            args.examples,
+            args.rewrites,
+            args.shapes,
+            args.strict,
+            args.guard,
         )
         for seed in args.seeds or range(args.seed, args.seed + args.graphs):
             if args.show:

@@ -64,6 +64,7 @@ class Campaign:
     only_rewrites: bool = False
     only_shapes: bool = False
     only_strict: bool = False
+    only_guard: bool = False
 
     counts: Counter[str] = field(default_factory=Counter)
     exclusions: Counter[str] = field(default_factory=Counter)
@@ -96,8 +97,8 @@ class Campaign:
         if not case.model.graph.node:
             self.exclusions["graphs of which ONNX Runtime ran no node"] += 1
             return
-        if self.only_strict and self.dimwise:
-            yield from self._record(seed, case, check_strict(case, self.dimwise, self.sandbox))
+        if alone := self._check_alone(case):
+            yield from self._record(seed, case, alone)
             return
         if not self.only_rewrites:
             outcome = compare(case, self.dimwise, self.sandbox)
@@ -147,10 +148,19 @@ class Campaign:
                 examine = partial(self._examine, finding)
                 yield Failure(seed, *shrink(case, finding, examine, self.sandbox))
 
+    def _check_alone(self, case: Case) -> Outcome | None:
+        if self.only_strict and self.dimwise:
+            return check_strict(case, self.dimwise, self.sandbox)
+        if self.only_guard and self.dimwise:
+            from fuzz.differential.guarded import check_guard
+
+            return check_guard(case, self.dimwise.runtime, self.sandbox)
+        return None
+
     def _examine(self, finding: Finding, case: Case) -> list[Finding]:
         """Looks at a smaller case in the way that gave the finding."""
-        if self.only_strict and self.dimwise:
-            return check_strict(case, self.dimwise, self.sandbox).findings
+        if alone := self._check_alone(case):
+            return alone.findings
         if not (self.dimwise and isinstance(finding.command, Command)):
             return compare(case, self.dimwise, self.sandbox).findings
         command = replace(finding.command, given=finding.command.given.adapted_to(case))

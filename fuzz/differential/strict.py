@@ -24,10 +24,14 @@ def _flags(trial: Trial) -> list[str]:
     return ["--strict", *(f"--input-shape={x}:{','.join(map(str, dims))}" for x, dims in shapes)]
 
 
-def _cause(answer: Answer) -> str:
+def cause_of(answer: Answer) -> str:
     """The same for errors of one kind."""
     words = re.sub(r"'[^']*'|\"[^\"]*\"|\([^()]*\)|\S*\d\S*", "", answer.error).split()
     return f"{answer.operator}: {' '.join(words[-8:])}"
+
+
+def is_unconverted(answer: Answer) -> bool:
+    return bool(_UNCONVERTED.search(answer.error))
 
 
 def _forms(answer: Answer) -> list[str]:
@@ -47,7 +51,7 @@ def _fault(trial: Trial, default: Answer, plain: Answer) -> Finding | None:
     for session, answer in ((Session.DEFAULT, default), (Session.UNOPTIMIZED, plain)):
         if not answer.ran:
             return Finding(
-                Fault.PASSES, answer.error, _cause(answer), trial, _flags(trial), session
+                Fault.PASSES, answer.error, cause_of(answer), trial, _flags(trial), session
             )
     if _forms(default) == _forms(plain):
         return None
@@ -68,7 +72,7 @@ def check_strict(case: Case, dimwise: Dimwise, sandbox: Sandbox) -> Outcome:
         if Ending.OUT_OF_MEMORY in (default.ending, plain.ending):
             outcome.exclusions["runs that are out of memory"] += 1
             continue
-        if _UNCONVERTED.search(default.error + plain.error):
+        if is_unconverted(default) or is_unconverted(plain):
             outcome.exclusions["runs with an output that NumPy cannot hold"] += 1
             continue
         try:

@@ -66,6 +66,10 @@ def broken_cautions(report: Report, sizes: Sizes) -> list[str]:
     return [holds for holds in stated if not _holds(report, holds, sizes)]
 
 
+def is_everyday(report: Report, sizes: Sizes) -> bool:
+    return applies(report, sizes) and all(_holds(report, one, sizes) for one in report.everyday)
+
+
 def judge(report: Report, run: Run) -> list[Disagreement]:
     """Everything in the report that the run contradicts, earliest value first."""
     try:

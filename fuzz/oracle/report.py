@@ -37,6 +37,7 @@ class Report:
         self.conditions: list[Json] = document.get("conditions", [])
         self.cautions: list[Json] = document.get("cautions", [])
         self.assumptions: list[str] = document.get("assumptions", [])
+        self.everyday: list[str] = document.get("everyday", [])
         self.diagnostics: list[Json] = document.get("diagnostics", [])
         self.formulas = Formulas(document.get("where", {}))
         self.data_symbols = {

@@ -5,7 +5,7 @@ The extension module fills these in, field by field in the order given here.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Size = int | str | None
@@ -82,7 +82,7 @@ class Condition:
     why: str
     from_kernel: bool
     """ONNX Runtime's CPU kernel demands it, and the specification does not."""
-    cause: str = ""
+    cause: str = field(default="", compare=False)
     """A sentence on the weight or the constant that its bound comes from, or empty."""
 
     def __str__(self) -> str:

@@ -110,7 +110,12 @@ std::vector<Clause> everyday_clauses(const Study& study) {
   {
     const sym::FactScope scope;
     Narrowing narrowing(clauses);
-    for (const Preference& one : study.inference().preferences) narrowing.adopt(one.holds());
+    for (const Preference& one : study.inference().preferences) {
+      // A size that can only be 1 is broadcast on purpose.
+      const bool is_broadcast = one.kind == Preference::Kind::equal &&
+                                (sym::simplify(one.size).is(1) || sym::simplify(one.other).is(1));
+      if (!is_broadcast) narrowing.adopt(one.holds());
+    }
     for (const Rounding& rounding : roundings) narrowing.leave_no_remainder(rounding);
   }
   if (clauses.size() == study.conditions().size()) return clauses;

@@ -62,9 +62,11 @@ void give_names(const Study& exact, const Study& tied, std::vector<SizeGroup>& g
     const std::string role(roles[input.id]);
     if (std::ranges::count(group.members, role) != 0) {
       group.short_name = role;
-    } else if (!role.empty()) {
-      const std::string stem = telling_word(tied.model().values[input.axes[0].input].name) + role;
-      group.short_name = taken.contains(role) ? stem : role;
+    } else if (!role.empty() || group.members[0].size() > longest_kept) {
+      const auto [holder, axis] = input.axes[0];
+      const std::string stem = telling_word(tied.model().values[holder].name) +
+                               (role.empty() ? fmt::format("dim{}", axis) : role);
+      group.short_name = role.empty() || taken.contains(role) ? stem : role;
       while (!taken.insert(group.short_name).second)
         group.short_name = fmt::format("{}_{}", stem, ++repeats[stem] + 1);
     }
@@ -72,7 +74,7 @@ void give_names(const Study& exact, const Study& tied, std::vector<SizeGroup>& g
       return !has_made_up_name(*members[name]) && name.size() <= longest_kept;
     });
     group.name = chosen != group.members.end() ? *chosen
-                 : role.empty()                ? group.members[0]
+                 : group.short_name.empty()    ? group.members[0]
                                                : group.short_name;
   }
 }

@@ -79,10 +79,24 @@ class NodeRoles {
   std::vector<std::string_view> roles_;
 };
 
+/// Without one, a size that is joined with others is only repeated or padded, and is no past.
+bool has_other_length(const Study& study, const InputSymbol& input) {
+  return std::ranges::any_of(study.inference().input_symbols, [&](const InputSymbol& other) {
+    return other.id != input.id && !leads_its_inputs(study, other);
+  });
+}
+
 std::string_view role_by_place(const Study& study, const InputSymbol& input) {
-  const int rank = first_holder(study, input).shape.rank();
+  const Shape& shape = first_holder(study, input).shape;
+  const int rank = shape.rank();
   const int axis = input.axes[0].axis;
   if (leads_its_inputs(study, input)) return "batch";
+  // An image has a few channels, before its two long axes or after them.
+  for (const int height : {2, 1}) {
+    if (rank != 4 || shape[height == 2 ? 1 : 3].value().value_or(5) > 4) continue;
+    if (shape[height].is_constant() || shape[height + 1].is_constant()) continue;
+    if (axis == height || axis == height + 1) return axis == height ? "height" : "width";
+  }
   return rank > 2 && axis == rank - 2 ? "seq" : "";
 }
 
@@ -106,7 +120,8 @@ std::vector<std::string_view> roles_of(const Study& study) {
       role = "total";
     } else if (counts_tokens) {
       role = "seq";
-    } else if (input.is_past && input.axes[0].axis > 0 && role.empty()) {
+    } else if (input.is_past && input.axes[0].axis > 0 && role.empty() &&
+               has_other_length(study, input)) {
       role = "past";
     } else if (role.empty()) {
       role = role_by_place(study, input);

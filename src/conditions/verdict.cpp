@@ -111,6 +111,28 @@ void add_culprit(Diagnostic& diagnostic, const Study* particular, const Study& g
   }
 }
 
+struct FixedAxis {
+  std::int64_t size;
+  Clause clause;
+};
+
+/// The input sizes that were left open, and that one condition leaves only one value.
+std::map<sym::SymbolId, FixedAxis> fixed_axes(const Study& study) {
+  std::map<sym::SymbolId, FixedAxis> fixed;
+  if (study.conditions().empty()) return fixed;
+  const Study::Session session(study);
+  const std::vector<infer::InputSymbol>& inputs = study.inference().input_symbols;
+  for (const Clause& clause : study.conditions()) {
+    const sym::SymbolId id = sym::node_of(clause.holds).only_symbol;
+    if (id >= inputs.size() || study.is_given(inputs[id])) continue;
+    const sym::SizeSet* possible = sym::allowed_sizes(id);
+    if (possible == nullptr || possible->hull().is_point()) continue;
+    const auto left = possible->where(clause.holds);
+    if (left && !left->empty() && left->hull().is_point()) fixed[id] = {left->hull().low, clause};
+  }
+  return fixed;
+}
+
 class Judge {
  public:
   explicit Judge(const Study& study) : study_(study) { add_findings(study); }
@@ -129,8 +151,7 @@ class Judge {
     } else {
       if (!question || !warn_of_cautions(*question, strict)) warn_of_unmet_cautions();
       if (study_.inference().possible_misread) warn_of_misreads();
-      // Beside given sizes, it is no fault that another has only one value left.
-      if (!has_sizes && study_.options().assumptions.empty()) warn_of_fixed_axes();
+      warn_of_fixed_axes(general);
       if (strict) demand_proof();
     }
     verdict_.ok = std::ranges::none_of(verdict_.diagnostics, is_error);
@@ -266,7 +287,8 @@ class Judge {
     const std::shared_ptr<const Study> of_file =
         study_.redo({.rules = study_.options().rules, .runtime = study_.options().runtime});
     const auto is_shown = [](const infer::Finding& one) {
-      return one.problem.code == infer::refusal::misread || one.problem.code == "stale-shape";
+      return one.problem.code == infer::refusal::misread ||
+             (one.problem.code == "stale-shape" && !one.is_minor);
     };
     if (std::ranges::none_of(of_file->inference().findings, is_shown)) return;
     const infer::Finding& misread = *study_.inference().possible_misread;
@@ -280,28 +302,18 @@ class Judge {
          "a run may fail at any of these sizes", demand_sentence(study_, demand)});
   }
 
-  void warn_of_fixed_axes() {
-    if (study_.conditions().empty()) return;
-    const Study::Session session(study_);
-    std::set<sym::SymbolId> open;
-    for (const infer::InputSymbol& input : study_.inference().input_symbols) {
-      if (!study_.is_given(input) && !sym::bounds(study_.symbol(input.id).expr).is_point())
-        open.insert(input.id);
+  /// It is no fault of the model's if the given sizes leave another only one value.
+  void warn_of_fixed_axes(const std::function<std::shared_ptr<const Study>()>& general) {
+    const std::map<sym::SymbolId, FixedAxis> fixed = fixed_axes(study_);
+    if (fixed.empty()) return;
+    const std::map<sym::SymbolId, FixedAxis> always = fixed_axes(*general());
+    for (const auto& [id, axis] : fixed) {
+      if (!always.contains(id)) continue;
+      Diagnostic& warning = add({Severity::warning, "fixed-axis", {}, {}, {}});
+      warning.message = fmt::format("{0} is declared dynamic, but the model runs only at {0} = {1}",
+                                    study_.symbol(id).name, axis.size);
+      add_culprit(warning, nullptr, study_, axis.clause);
     }
-    for (const Clause& clause : study_.conditions()) {
-      const sym::SymbolId id = sym::node_of(clause.holds).only_symbol;
-      if (open.contains(id)) warn_if_fixed(study_.symbol(id), clause);
-    }
-  }
-
-  void warn_if_fixed(const sym::Symbol& symbol, const Clause& clause) {
-    const sym::SizeSet* possible = sym::allowed_sizes(sym::node_of(clause.holds).only_symbol);
-    const auto left = possible != nullptr ? possible->where(clause.holds) : std::nullopt;
-    if (!left || left->empty() || !left->hull().is_point()) return;
-    Diagnostic& warning = add({Severity::warning, "fixed-axis", {}, {}, {}});
-    warning.message = fmt::format("{0} is declared dynamic, but the model runs only at {0} = {1}",
-                                  symbol.name, left->hull().low);
-    add_culprit(warning, nullptr, study_, clause);
   }
 
   void demand_proof() {

@@ -38,6 +38,11 @@ bool says_the_same(const Study& narrow, const Study& wide) {
          });
 }
 
+bool assumes_more_than_zero(const Study& study, sym::SymbolId id) {
+  const Study::Session session(study);
+  return sym::refutes(study.symbol(id).expr == 0);
+}
+
 }  // namespace
 
 std::set<std::string> sizes_that_may_be_zero(const Study& study) {
@@ -49,7 +54,8 @@ std::set<std::string> sizes_that_may_be_zero(const Study& study) {
     if (study.is_given(input) || symbol.range.low != 1 || symbol.range.has_high()) continue;
     if (!study.complete() || ++trials > most_inferences) break;
     from_zero[input.id] = {0, sym::Interval::no_high};
-    if (says_the_same(study, *redo_at(study, from_zero))) {
+    const std::shared_ptr<const Study> wide = redo_at(study, from_zero);
+    if (!assumes_more_than_zero(*wide, input.id) && says_the_same(study, *wide)) {
       names.insert(symbol.name);
     } else {
       from_zero.erase(input.id);

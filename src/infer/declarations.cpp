@@ -58,7 +58,8 @@ class DeclarationCheck {
         result_.releases.bits != 0 ? find_misleading_shape() : std::nullopt;
     if (!misleading) {
       report(shapes, Severity::warning, "stale-shape", "derived shapes are used");
-      if (shapes.count != 0) result_.findings.back().is_minor = !shapes.shows_output;
+      if (shapes.count != 0)
+        result_.findings.back().is_minor = !shapes.shows_output || has_given_size();
       return;
     }
     const std::string message = *misleading +
@@ -162,6 +163,13 @@ class DeclarationCheck {
             type.dtype != DType::unknown && value.dtype != DType::unknown);
   }
 
+  /// Then a name that was only a label stands against a number.
+  [[nodiscard]] bool has_given_size() const {
+    return std::ranges::any_of(result_.input_symbols, [this](const InputSymbol& one) {
+      return size_of(one, result_).is_constant();
+    });
+  }
+
   /// Its first axis is named as that of an input, but has one size whatever that is.
   bool loses_batch(const graph::DeclaredType& type, const Value& value) {
     const auto dims = graph::Model::view(model_.dims, type.dims);
@@ -183,7 +191,8 @@ class DeclarationCheck {
       const Expr claimed = is_fixed ? Expr(dims[axis].size) : size_named(dims[axis].name);
       if (!size.known() || !claimed.known() || size.is(claimed)) continue;
       const sym::Truth is_equal = decide_equal(size, claimed);
-      if (is_equal == sym::Truth::no) return true;
+      if (is_equal == sym::Truth::no && (is_fixed || !sizes_.of_formula(dims[axis].name).is(size)))
+        return true;
       // A fixed size where the inputs make it vary. In a body, the branch may still fix it.
       if (is_equal == sym::Truth::unknown && is_fixed && is_top_level &&
           !sym::depends_on_contents(size)) {

@@ -38,19 +38,22 @@ DeclaredSizes::DeclaredSizes(const Inference& result, bool with_contents) {
 Expr DeclaredSizes::of(const graph::DeclaredDim& dim) const {
   if (dim.size >= 0) return dim.size;
   if (is_placeholder(dim.name)) return Expr::unknown();
+  const auto found = sizes_.find(std::string(dim.name));
+  return found != sizes_.end() ? found->second : of_formula(dim.name);
+}
+
+Expr DeclaredSizes::of_formula(std::string_view dim_param) const {
+  if (notation::is_name(dim_param) || dim_param.size() > max_declared_formula_bytes)
+    return Expr::unknown();
   bool has_name = false;
   const auto lookup = [&](std::string_view name) {
     const auto found = sizes_.find(std::string(name));
     has_name |= found != sizes_.end();
     return found == sizes_.end() ? Expr::unknown() : found->second;
   };
-  const Expr named = lookup(dim.name);
-  if (has_name || notation::is_name(dim.name) || dim.name.size() > max_declared_formula_bytes) {
-    return named;
-  }
   try {
     // A dim_param such as "1" is a name, and no number.
-    const Expr formula = sym::parse_expr(dim.name, lookup);
+    const Expr formula = sym::parse_expr(dim_param, lookup);
     return has_name && formula.known() && !sym::is_real(formula) ? formula : Expr::unknown();
   } catch (const Error&) {
     return Expr::unknown();

@@ -25,6 +25,8 @@ class DeclaredSizes {
 
   /// Unknown if it is none of these. Formulas are simplified under the active facts.
   [[nodiscard]] Expr of(const graph::DeclaredDim& dim) const;
+  /// The same for a dim_param read as a formula, even if an input's axis has it as its name.
+  [[nodiscard]] Expr of_formula(std::string_view dim_param) const;
 
  private:
   graph::NameMap<std::string, Expr> sizes_;

@@ -66,12 +66,14 @@ void Site::demand(Cond holds, Strictness strictness, fmt::string_view why, fmt::
   };
   Ledger& ledger = driver_.ledger();
   const Place place = driver_.place_of(id_);
-  if (strictness == Strictness::caution) {
-    return ledger.caution(holds, place, text);
-  }
   // An equation shows which sizes are one, and where a rounding matters.
-  if (const sym::Node node = sym::node_of(holds); node.kind == sym::Kind::zero)
-    prefer_equal(node.operands()[0], 0);
+  const sym::Node whole = sym::node_of(holds);
+  const Expr alone = sym::as_operand(holds);
+  for (const Expr part : whole.kind == sym::Kind::all ? whole.operands() : std::span(&alone, 1)) {
+    if (const sym::Node node = sym::node_of(part); node.kind == sym::Kind::zero)
+      prefer_equal(node.operands()[0], 0);
+  }
+  if (strictness == Strictness::caution) return ledger.caution(holds, place, text);
   if (!ledger.demand(holds, strictness == Strictness::kernel, place, text)) {
     reject(strictness == Strictness::kernel ? text() + " in ONNX Runtime" : text());
   }

@@ -37,7 +37,7 @@ void Site::prefer_equal(Expr a, Expr b) {
 void Site::prefer_at_most(Expr size, Expr most) { prefer({Preference::Kind::at_most, size, most}); }
 
 void Site::prefer_to_fit(Expr count, int input, int axis) {
-  const Expr size = shape(input)[axis];
+  const Expr size = has_rank(input) ? shape(input)[axis] : Expr::unknown();
   // A fixed count of a dynamic axis is a cap, and meant to be missed.
   if (count.is_constant() || !count.known() || !size.known() || count.is(size)) return;
   if (size.is_constant()) {

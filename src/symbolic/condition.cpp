@@ -62,6 +62,11 @@ Cond zero(Expr operand) {
   polynomial.divide(polynomial.terms.front().coefficient > 0 ? content : -content);
   operand = polynomial.build();
   if (const auto cond = through_select(Kind::zero, operand)) return *cond;
+  // broadcast(a, b) is 1 only if both are.
+  if (const auto one = as_shifted_atom(operand);
+      one && one->node.kind == Kind::broadcast && one->offset == -one->sign) {
+    return one->node.operands()[0] == 1 && one->node.operands()[1] == 1;
+  }
   return as_cond(intern(Kind::zero, {operand}));
 }
 

@@ -176,7 +176,9 @@ Expr integer_atom(Expr whole) {
 
 bool has_reals(Expr formula) {
   if (formula.is_inline()) return false;
-  return is_real(formula) || std::ranges::any_of(node_of(formula).operands(), has_reals);
+  const Node node = node_of(formula);
+  return (node.kind >= Kind::real_constant && node.kind <= Kind::round64) ||
+         std::ranges::any_of(node.operands(), has_reals);
 }
 
 }  // namespace dimwise::sym

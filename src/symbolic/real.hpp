@@ -17,7 +17,7 @@ Expr real_constant(double value);
 /// The value of a real or an integer constant.
 std::optional<double> real_value(Expr x);
 bool is_real(Expr x);
-/// Whether any part of it is real.
+/// Whether any part of a formula or a condition is real.
 bool has_reals(Expr formula);
 
 Expr real_add(Expr a, Expr b);

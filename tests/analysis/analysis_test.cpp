@@ -281,6 +281,8 @@ TEST(CustomRule, ExtendsAnAnalysis) {
             "inputs   x       float16 [batch, rows, 3]\n"
             "outputs  y       float16 [batch, 12, rows//4]\n"
             "         picked  int64 [bright]\n"
+            "use      batch  at most 64\n"
+            "         rows   a multiple of 4\n"
             "needs    rows % 4 == 0     Patches cutter needs whole patches\n"
             "         and perhaps more  not complete: Patches cutter gives a size that depends on "
             "contents\n"

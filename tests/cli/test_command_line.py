@@ -75,6 +75,8 @@ def test_check_gives_the_signature_and_the_conditions():
         lines(
             "inputs   image  float32 [batch, 3, height, width]",
             "outputs  mask   float32 [batch, 2, height, width]",
+            "use      height, width  a multiple of 8",
+            "         batch          any size",
             "needs    height % 8 == 0  Concat /up.2/Concat needs its inputs to agree on axis 2",
             "         width % 8 == 0   Concat /up.2/Concat needs its inputs to agree on axis 3",
             "cost     memory   36.4 MiB for batch = 1, height = 256, width = 256"
@@ -83,8 +85,6 @@ def test_check_gives_the_signature_and_the_conditions():
             " 38.2 MiB if smaller requests come too; 256 KiB more for each thread",
             "         weights  54.1 KiB, 13,854 parameters",
             "         peak     96*batch*height*width bytes, at Concat /up.2/Concat",
-            "         scratch  108*height*width bytes (an estimate)",
-            "         copies   54.1 KiB of weights (an estimate)",
             "         MACs     975*batch*height*width",
             "assumes  batch, height, width >= 1",
         ),
@@ -96,7 +96,8 @@ def test_check_as_json():
     report = run("check", DECODER, "--json", "--dim", "batch=1..8").report
     assert list(report) == [
         *("schema", "ok", "complete", "runtime", "inputs", "outputs", "symbols", "conditions"),
-        *("cautions", "assumptions", "assumed_equal", "values", "cost", "diagnostics"),
+        *("cautions", "assumptions", "assumed_equal", "values", "everyday", "ties"),
+        *("element_limits", "cost", "diagnostics"),
     ]
     assert list(report["values"]) == report["inputs"] + report["outputs"]
     assert report["values"]["logits"] == {"dtype": "float32", "shape": ["batch", "seq", 100]}
@@ -107,8 +108,10 @@ def test_check_as_json():
             "node": "/positions/Gather",
             "op": "Gather",
             "why": "needs its indices to lie on an axis of size 128",
+            "cause": report["conditions"][0]["cause"],
         }
     ]
+    assert report["conditions"][0]["cause"].startswith("128 is the size of axis 0 of the weight")
     assert report["assumptions"] == ["batch >= 1", "batch <= 8", "seq >= 1", "past >= 0"]
 
 

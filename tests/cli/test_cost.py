@@ -335,5 +335,7 @@ def test_a_limit(model, flags, error):
 def test_units():
     for text, count in [("512MiB", 2**29), ("1.5 GB", 15 * 10**8), ("2kib", 2048), ("7", 7)]:
         assert cost(CHAIN, f"--max-memory={text}")["max_memory"] == count
-    for text in ["MiB", "-1", "4G", "1.2.3MB", "9" * 30]:
+    for text, count in [("512M", 512 * 10**6), ("2g", 2 * 10**9), ("2Gi", 2**31)]:
+        assert cost(CHAIN, f"--max-memory={text}")["max_memory"] == count
+    for text in ["MiB", "-1", "4X", "1.2.3MB", "9" * 30]:
         assert run("check", CHAIN, f"--max-memory={text}").status == 2

@@ -245,7 +245,8 @@ TEST(Recurrent, YieldsStepsAndStates) {
       {"com.microsoft.DynamicQuantizeLSTM<hidden_size=2>",
        {"[n, b, 3]", "int8[1, 3, 8]", "int8[1, 2, 8]", "", "", "", "", "", "[1]", "int8[1]",
         "[1, 8]", "int8[1, 8]"},
-       "float32[n, 1, b, 2]"},
+       "float32[n, 1, b, 2]",
+       unknown("one zero point")},
   });
 }
 

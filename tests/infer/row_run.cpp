@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "graph/from_builder.hpp"
+#include "infer/driver.hpp"
 #include "infer/refusals.hpp"
 #include "infer/site.hpp"
 #include "symbolic/text.hpp"
@@ -174,6 +175,9 @@ Run::Run(const Case& tested, const Point& point) {
     options.rules.push_back({source_domain, input.name, [&input, &point](infer::Site& site) {
                                site.output(0) = value_from(input, point);
                                site.output(0).from_contents = true;
+                               const graph::Node& own = site.model().nodes[site.id()];
+                               site.output(0).source = site.driver().ledger().sources().of_input(
+                                   site.model().outputs_of(own)[0]);
                              }});
   }
   graph.opset(source_domain, 1);

@@ -68,7 +68,7 @@ def test_refusals(guard, feeds, code, details):
     "feeds",
     [
         [np.zeros(1)],
-        {"image": [[0.0]]},
+        {"image": [[0.0], []]},
         {0: np.zeros(1)},
         {"image": SimpleNamespace(dtype="float32", shape=[None, 3, 8, 8])},
     ],

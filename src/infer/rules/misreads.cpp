@@ -25,6 +25,19 @@ bool is_propagated(const graph::Model& model, ValueId value, int steps_left = 6)
          std::ranges::any_of(inputs.first(std::min<std::size_t>(inputs.size(), 4)), goes_on);
 }
 
+/// Before opset 16 onnx gives these comparisons no shape, and so none to what follows from them.
+bool lacks_shape(const graph::Model& model, ValueId value, int steps_left = 6) {
+  const graph::NodeId producer = value == none ? none : model.values[value].producer;
+  if (producer == none || steps_left == 0) return false;
+  const graph::Operator& op = model.operators[model.nodes[producer].op];
+  if (!op.domain.empty() || op.opset >= 16 || has_trait(op, reads_only_shape)) return false;
+  const auto inputs = model.inputs_of(model.nodes[producer]);
+  return op.name == "LessOrEqual" || op.name == "GreaterOrEqual" ||
+         std::ranges::any_of(
+             inputs.first(std::min<std::size_t>(inputs.size(), 4)),
+             [&](ValueId input) { return lacks_shape(model, input, steps_left - 1); });
+}
+
 /// Folding may then copy an axis that onnx does not know of.
 bool changes_rank(const InferredNode& node) {
   return node.input(0).has_rank && node.output().shape.rank() > node.input(0).shape.rank();
@@ -66,6 +79,8 @@ InputList Misreads::misread_elements(const InferredNode& it) const {
     return only_if(is_misread && it.constants(i) && is_propagated(it.model(), it.input_id(i)), i);
   };
   const std::string_view op = it.op().name;
+  // It takes sizes of an unknown shape for an empty list.
+  if (op == "Resize" && it.has_input(3) && lacks_shape(it.model(), it.input_id(3))) return {3};
   if (op == "Resize" || op == "Upsample")
     return followed(true, it.node().inputs.count == 2 ? 1 : 2);
   // ONNX Runtime multiplies the elements, and does not count them.

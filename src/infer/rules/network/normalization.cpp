@@ -30,6 +30,8 @@ void instance_normalization(Site& site) {
   require_implemented(site, x.rank() >= 3, "a spatial axis");
   site.require_shape(1, {x[1]}, "the scale");
   site.require_shape(2, {x[1]}, "the bias");
+  site.caution_in(all_releases, x[0] * x[1] == 0 || x.count() >= 1,
+                  "needs channels that are not empty");
   site.set_output(0, x);
 }
 

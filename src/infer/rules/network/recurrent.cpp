@@ -95,6 +95,15 @@ void dynamic_quantize_lstm(Site& site) {
     site.require_shape(i,
                        is_per_column ? Shape{layer.directions, columns} : Shape{layer.directions},
                        i % 2 == 0 ? "the scales" : "the zero points");
+    if (i % 2 == 0 || !is_per_column) continue;
+    const auto points = site.constant_integers(i);
+    if (!points || points->empty()) {
+      site.incomplete("needs one zero point for all columns, which is not checked");
+      continue;
+    }
+    const std::int64_t wanted = site.dtype(i) == DType::int8 ? 0 : points->front();
+    site.refuse(std::ranges::count(*points, wanted) != std::ssize(*points),
+                "needs the zero point {} for all columns", wanted);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "infer/rules/network/families.hpp"
 #include "infer/rules/network/operands.hpp"
+#include "infer/rules/tensor/ranges.hpp"
 
 namespace dimwise::infer::network {
 namespace {
@@ -24,6 +25,12 @@ void loss(Site& site) {
     site.differs_from_specification(labels[axis] < scored, "ignores scores that have no label");
   }
   site.require(scores[1] >= 1 || labels.count() == 0, "needs at least one class");
+  if (site.has_attribute("ignore_index")) {
+    site.incomplete("takes labels whose range has an exception, which is not checked");
+  } else {
+    tensor::require_within(site, 1, tensor::range_of(site, 1), labels.count() >= 1, -scores[1],
+                           scores[1] - 1, "needs labels of its {} classes");
+  }
   if (site.has_input(2)) {
     site.caution(site.shape(2, 1)[0] >= scores[1], "needs a weight for each class");
   }

@@ -49,7 +49,6 @@ Expr size_among_filled(Site& site, const Parts& parts, int axis) {
     if (filled.is_true()) {
       size = site.agree(size, own, must_agree, axis);
     } else if (!size.is(own)) {
-      site.prefer_equal(size_of(parts.front(), axis), own);
       site.require(implies(filled, own == size), must_agree, axis);
     }
   }
@@ -61,6 +60,7 @@ Expr shared_size(Site& site, const Parts& parts, int axis) {
   Expr size = size_of(parts.front(), axis);
   if (std::ranges::all_of(parts, [&](Part part) { return size_of(part, axis).is(size); }))
     return size;
+  for (const Part part : parts) site.prefer_equal(size, size_of(part, axis));
   if (site.has(quirk::concat_skips_empty_inputs)) return size_among_filled(site, parts, axis);
   for (const Part part : parts) size = site.agree(size, size_of(part, axis), must_agree, axis);
   return size;

@@ -252,7 +252,7 @@ void tensor_scatter(Site& site) {
   if (!site.has_input(2)) return;
   site.require_shape(2, {cache[0]}, "the list of write indices");
   const Expr last = mode == "linear" ? cache[axis] - update[axis] : Expr::unknown();
-  require_within(site, 2, range_of(site, 2), is_filled(update), 0, last,
+  require_within(site, 2, range_of(site, 2), cache[0] >= 1, 0, last,
                  "needs write indices from 0 up to but not including {}");
 }
 

@@ -139,7 +139,17 @@ void settle_run_time_sizes(Site& site, const Shape& input, Shape& target, const 
   site.require(Ratio(input, target).is_one(), keeps_count);
 }
 
+/// As in `mask.view(batch, -1)`, where the batch is another input's.
+void prefer_same_batch(Site& site, const Shape& input, const Shape& target) {
+  if (input.empty() || target.empty() || input[0].is_constant() || input[0].is(target[0])) return;
+  const bool is_own =
+      sym::node_of(target[0]).kind != sym::Kind::symbol ||
+      std::ranges::any_of(input, [&](Expr size) { return mentions(size, target[0]); });
+  if (!is_own) site.prefer_to_fit(target[0], 0, 0);
+}
+
 Shape reshaped(Site& site, const Shape& input, Shape target) {
+  prefer_same_batch(site, input, target);
   const bool copies_zero = !site.flag("allowzero");
   const auto minus_one = std::ranges::find_if(target, [](Expr size) { return size.is(-1); });
   const bool has_minus_one = minus_one != target.end();
@@ -260,7 +270,8 @@ void unsqueeze(Site& site) {
   const int rank = checked_rank(site, shape.size() + given.size());
   const auto axes = as_constants(given);
   if (!axes) give_up_on_axes(site, Shape::unknown(rank));
-  site.refuse(site.opset() < 11 && std::ranges::any_of(*axes, [](auto axis) { return axis < 0; }),
+  site.refuse(site.domain().empty() && site.opset() < 11 &&
+                  std::ranges::any_of(*axes, [](auto axis) { return axis < 0; }),
               "needs opset 11 for negative axes");
   const AxisSet added = axis_set(site, *axes, rank);
   site.require(std::ranges::count(added, false) == shape.rank(), "needs its axes to differ");

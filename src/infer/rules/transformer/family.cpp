@@ -79,7 +79,7 @@ Cond indices_within(Site& site, int input, Expr low, Expr high) {
   const ElementRange range = tensor::range_of(site, input);
   if (tensor::is_left_to_contents(site, input, range))
     site.limit_contents(input, tensor::is_filled(site.shape(input)), low, high);
-  Cond holds = low <= high;
+  Cond holds = !high.known() || low <= high;
   for (const Cond bound : {low <= range.low, range.high <= high}) {
     // A mere bound that is too wide at every size says nothing about sizes.
     const bool is_telling = range.attained || !refutes(bound);

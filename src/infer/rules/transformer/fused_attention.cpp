@@ -14,6 +14,8 @@ void expect_mask(Site& site, int input, const Scores& scores, bool is_projected)
     site.require(
         mask[0] == batch || (is_projected && mask[0] == 2 * batch) || mask[0] == 3 * batch + 2,
         "needs mask indices for a batch of {}", batch);
+    if (is_projected)
+      site.caution(indices_within(site, input, 0, Expr::unknown()), "needs mask indices from 0");
   } else if (mask.rank() == 2) {
     const Cond is_ignored = is_projected && mask[1] == 1 && (mask[0] == batch || mask[0] == 1);
     site.require((mask[0] == batch && mask[1] == scores.keys) || is_ignored,

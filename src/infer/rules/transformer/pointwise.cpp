@@ -98,6 +98,7 @@ void skip_norm(Site& site) {
   site.require(skip.back() == width && skip[skip.rank() - 2] == input[rank - 2],
                "needs the input and the residual to agree on their last two axes");
   if (skip.rank() == 2) return;
+  site.prefer_equal(skip[0], input[0]);
   site.require(skip[0] >= 1 || input.count() == 0, "needs a residual that is not empty");
   site.differs_from_specification(skip[0] != input[0] && skip[0] != 1,
                                   "repeats or cuts a residual of another batch size");

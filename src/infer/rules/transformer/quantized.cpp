@@ -135,8 +135,10 @@ void gather_block_quantized(Site& site) {
   output.append(table.slice(gathered + 1, rank));
   site.set_output(0, output);
   const Expr rows = table[gathered];
-  site.caution_in(release_1_24, indices_within(site, 1, -rows, rows - 1),
-                  "needs indices within an axis of size {}", rows);
+  if (site.has(release_1_24)) {
+    site.caution_in(release_1_24, indices_within(site, 1, -rows, rows - 1),
+                    "needs indices within an axis of size {}", rows);
+  }
   if (is_floating(site.dtype(0))) return site.incomplete("has scales that are not checked");
 
   Shape scales = table;
