@@ -35,26 +35,35 @@ std::vector<std::string> items_of(std::string_view list, std::string_view separa
   return items;
 }
 
-/// Cuts "a=1,b=2" or "a:1,8 b:1,8" into entries. A separator ends one only between two that each
-/// have the `sign`, so a shape's commas stay, and so do most that are part of a name.
+bool starts_as_sizes(std::string_view text) { return text.find_first_of("0123456789-?[(") == 0; }
+
+/// Where the value ends in "1,8,mask" or "1,8 mask", if a name follows it.
+std::size_t end_of_value(std::string_view text) {
+  const std::size_t comma = text.find_last_of(",;");
+  const std::size_t last_item = text.find_first_not_of(' ', comma + 1);
+  if (last_item == std::string_view::npos) return last_item;
+  const std::size_t space = text.find(' ', last_item);
+  const bool is_name =
+      comma != std::string_view::npos &&
+      (space == std::string_view::npos || !starts_as_sizes(text.substr(last_item)));
+  return is_name ? comma : space;
+}
+
+/// Cuts "a=1,b=2" or "a:1,8 b:1,8" into entries. One ends only where another with the `sign`
+/// follows, so a shape's commas stay, and so does a colon within a name.
 std::vector<std::string_view> entries_of(std::string_view text, char sign) {
   std::vector<std::string_view> entries;
-  text = trimmed(text);
-  while (text.ends_with(',') || text.ends_with(';'))
-    text = trimmed(text.substr(0, text.size() - 1));
+  text = text.substr(0, text.find_last_not_of(" ,;") + 1);
   for (std::size_t at = text.find(sign); at != std::string_view::npos;) {
     const std::size_t next = text.find(sign, at + 1);
     if (next == std::string_view::npos) break;
-    const std::string_view between = trimmed(text.substr(at + 1, next - at - 1));
-    const std::size_t cut =
-        between.find_last_of(between.find_first_of(",;") == between.npos ? " " : ",;");
-    const bool follows_value = cut != std::string_view::npos &&
-                               (sign == '=' || between.find_first_of("0123456789-?[(") == 0);
+    const std::size_t first = text.find_first_not_of(' ', at + 1);
+    const std::string_view between = trimmed(text.substr(first, next - first));
+    const std::size_t end = end_of_value(between);
     at = next;
-    if (!follows_value) continue;
-    const auto end = static_cast<std::size_t>(between.data() - text.data()) + cut;
-    entries.push_back(text.substr(0, end));
-    text = trimmed(text.substr(end + 1));
+    if (end == std::string_view::npos || (sign == ':' && !starts_as_sizes(between))) continue;
+    entries.push_back(text.substr(0, first + end));
+    text.remove_prefix(first + end + 1);
     at = text.find(sign);
   }
   entries.push_back(text);
@@ -75,7 +84,8 @@ class Flag {
       name_ = name_.substr(1, name_.size() - 2);
   }
   /// Without a name.
-  Flag(std::string_view flag, std::string_view text) : flag_(flag), text_(text), rest_(text) {}
+  Flag(std::string_view flag, std::string_view text)
+      : flag_(flag), text_(text), rest_(trimmed(text)) {}
 
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
@@ -138,7 +148,7 @@ Dims shape_of(const Flag& flag) {
 
 Flag shape_flag(std::string_view entry) {
   const std::size_t colon = entry.rfind(':');
-  if (colon == std::string_view::npos && entry.find_first_of("0123456789-?[(") == 0)
+  if (colon == std::string_view::npos && starts_as_sizes(trimmed(entry)))
     return {"--input-shape", entry};
   return {"--input-shape", entry, colon, "image:1,3,224,224"};
 }

@@ -15,6 +15,8 @@ using sym::SymbolId;
 
 constexpr std::size_t most_sums = 64;
 
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
 /// Solves the equations that nodes prefer, as far as they are sums of sizes. Input sizes are the
 /// first symbols of a context, so an id is also an index.
 class TieSearch {
@@ -30,6 +32,7 @@ class TieSearch {
       if (!sym::spend(sym::node_of(one.size).weight + sym::node_of(one.other).weight)) break;
       equate(meant(one.size) - meant(one.other), one.kind == infer::Preference::Kind::equal);
     }
+    tie_layers();
     std::map<std::uint32_t, SymbolId> by_sum;
     for (auto& [id, sum] : sums_) sum = meant(sum);
     for (const auto& [id, sum] : sums_)
@@ -53,6 +56,19 @@ class TieSearch {
       const auto sum = sums_.find(leader(id));
       return sum == sums_.end() ? study_.symbol(leader(id)).expr : sum->second = meant(sum->second);
     });
+  }
+
+  /// Without a mask, the caches of `past.0.key` and `past.1.key` never meet.
+  void tie_layers() {
+    std::map<std::pair<std::string, int>, SymbolId> first_of_series;
+    for (const infer::InputSymbol& input : inputs_) {
+      if (!input.is_past || !has_made_up_name(input)) continue;
+      std::string series(study_.model().values[input.axes[0].input].name);
+      std::erase_if(series, is_digit);
+      const SymbolId first =
+          first_of_series.emplace(std::pair(series, input.axes[0].axis), input.id).first->second;
+      equate(meant(study_.symbol(first).expr) - meant(study_.symbol(input.id).expr), true);
+    }
   }
 
   /// Unless it `is_firm`, names that a person chose stay apart.
@@ -93,8 +109,7 @@ class TieSearch {
 }  // namespace
 
 bool has_made_up_name(const infer::InputSymbol& input) {
-  const char last = input.shared_name.back();
-  return last >= '0' && last <= '9';
+  return is_digit(input.shared_name.back());
 }
 
 Ties find_ties(const Study& study) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <functional>
@@ -56,29 +57,46 @@ bool is_allowed(T element, Bounds bounds) {
   }
 }
 
-/// Gives the first position from which a block may hold an index out of bounds. Within them, both
-/// distances to the bounds lack the sign bit, and that test needs no comparison of wide lanes.
+constexpr std::int64_t block_bytes = 2048;
+
+/// Whether a block surely holds only numbers from 0 to `most`: those lack the sign bit, also after
+/// adding the distance from `most` to the type's end. That needs no comparison of wide lanes.
 template <class T>
-std::int64_t skip_good_blocks(const void* data, std::int64_t position, std::int64_t end,
-                              Bounds bounds) {
-  constexpr std::int64_t block = 256;
-  if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
-    using Bits = std::make_unsigned_t<T>;
-    constexpr std::int64_t reach = std::numeric_limits<T>::max() / 2;
-    const std::int64_t least = std::max(bounds.least, -reach);
-    const std::int64_t most = std::min(bounds.most, reach);
-    if (bounds.is_divisor || least > most) return position;
-    for (; end - position >= block; position += block) {
-      Bits signs = 0;
-      for (std::int64_t i = 0; i < block; ++i) {
-        const auto bits = element_at<Bits>(data, position + i);
-        signs |= static_cast<Bits>(bits - static_cast<Bits>(least)) |
-                 static_cast<Bits>(static_cast<Bits>(most) - bits);
-      }
-      if (static_cast<T>(signs) < 0) break;
+bool is_plain_block(const void* data, std::int64_t position, std::int64_t most) {
+  using Bits = std::make_unsigned_t<T>;
+  constexpr std::int64_t end = std::numeric_limits<std::make_signed_t<T>>::max();
+  constexpr std::int64_t lanes = 16 / sizeof(T);
+  const auto distance = static_cast<Bits>(end - std::min(most, end));
+  const auto signs_at = [&](std::int64_t i) {
+    const auto bits = element_at<Bits>(data, position + i);
+    return static_cast<Bits>(bits | static_cast<Bits>(bits + distance));
+  };
+  // In this form, compilers take a cache line in each step.
+  std::array<Bits, lanes> signs{};
+  for (std::int64_t line = 0; line < block_bytes / 64; ++line) {
+    for (std::int64_t lane = 0, i = line * 4 * lanes; lane < lanes; ++lane, ++i) {
+      signs[lane] |=
+          signs_at(i) | signs_at(i + lanes) | signs_at(i + (2 * lanes)) | signs_at(i + (3 * lanes));
     }
   }
-  return position;
+  return std::cmp_less_equal(std::ranges::max(signs), end);
+}
+
+/// The first position from `start` on that is out of bounds, or else `end`.
+template <class T>
+std::int64_t first_outside(const void* data, std::int64_t start, std::int64_t end, Bounds bounds) {
+  constexpr std::int64_t block = block_bytes / sizeof(T);
+  for (; start < end; start += block) {
+    if constexpr (std::is_integral_v<T>) {
+      const bool allows_plain = !bounds.is_divisor && bounds.least <= 0 && bounds.most >= 0;
+      if (allows_plain && end - start >= block && is_plain_block<T>(data, start, bounds.most))
+        continue;
+    }
+    for (std::int64_t i = start; i < std::min(start + block, end); ++i) {
+      if (!is_allowed(element_at<T>(data, i), bounds)) return i;
+    }
+  }
+  return end;
 }
 
 template <class T>
@@ -86,15 +104,14 @@ std::optional<Breach> first_breach(const void* data, Runs runs, Bounds bounds) {
   for (std::int64_t row = 0; row < runs.rows && runs.length > 0; ++row) {
     const std::int64_t start = runs.first + (row * runs.stride);
     const std::int64_t end = start + runs.length;
-    for (std::int64_t i = skip_good_blocks<T>(data, start, end, bounds); i < end; ++i) {
-      const T element = element_at<T>(data, i);
-      if (is_allowed(element, bounds)) continue;
-      Breach breach{i, fmt::format("{}", +element), {}};
-      if constexpr (std::is_integral_v<T>) {
-        if (std::in_range<std::int64_t>(element)) breach.value = static_cast<std::int64_t>(element);
-      }
-      return breach;
+    const std::int64_t position = first_outside<T>(data, start, end, bounds);
+    if (position == end) continue;
+    const T element = element_at<T>(data, position);
+    Breach breach{position, fmt::format("{}", +element), {}};
+    if constexpr (std::is_integral_v<T>) {
+      if (std::in_range<std::int64_t>(element)) breach.value = static_cast<std::int64_t>(element);
     }
+    return breach;
   }
   return std::nullopt;
 }

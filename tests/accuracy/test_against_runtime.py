@@ -39,7 +39,12 @@ def fuzz_for(runtime, graphs, check="--shapes", **environment):
         command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    return int(re.search(r"(\d+) graphs that ran", done.stdout)[1])
+    counted = {
+        "--strict": "runs that succeed and --strict passes",
+        "--guard": "graphs that are complete",
+    }
+    found = re.search(rf"([\d,]+) {counted.get(check, 'graphs that ran')}", done.stdout)
+    return int(found[1].replace(",", ""))
 
 
 def test_the_newest_release_as_stated():
@@ -48,6 +53,10 @@ def test_the_newest_release_as_stated():
 
 def test_what_strict_passes_runs_in_a_default_session():
     assert fuzz_for("onnxruntime-1.32", 300, "--strict") >= 50
+
+
+def test_what_the_guard_passes_runs_in_a_default_session():
+    assert fuzz_for("onnxruntime-1.32", 400, "--guard") >= 150
 
 
 def test_the_oldest_release_as_stated():

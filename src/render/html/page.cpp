@@ -220,10 +220,10 @@ class Page {
   void add_cases() {
     if (!gathered_.cases.empty()) begin("cases", "Cases");
     for (const render::CaseSections& one : gathered_.cases) {
-      add_rows("Outputs, when " + one.when, one.outputs);
+      add_rows("When " + one.when + ": outputs", one.outputs);
       for (const std::vector<Section>& group : one.remarks) {
         for (const Section& section : group)
-          add_rows(section.label + ", when " + one.when, section);
+          add_rows("When " + one.when + ": " + section.label, section);
       }
     }
   }
