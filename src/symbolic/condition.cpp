@@ -62,9 +62,12 @@ Cond zero(Expr operand) {
   polynomial.divide(polynomial.terms.front().coefficient > 0 ? content : -content);
   operand = polynomial.build();
   if (const auto cond = through_select(Kind::zero, operand)) return *cond;
-  // broadcast(a, b) is 1 only if both are.
-  if (const auto one = as_shifted_atom(operand);
-      one && one->node.kind == Kind::broadcast && one->offset == -one->sign) {
+  // broadcast(a, b) is 1 only if both are. Spelling that out along a chain costs its length
+  // squared.
+  constexpr int deepest_to_spell_out = 3;
+  if (const auto one = as_shifted_atom(operand); one && one->node.kind == Kind::broadcast &&
+                                                 one->offset == -one->sign &&
+                                                 one->node.depth <= deepest_to_spell_out) {
     return one->node.operands()[0] == 1 && one->node.operands()[1] == 1;
   }
   return as_cond(intern(Kind::zero, {operand}));
