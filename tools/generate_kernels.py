@@ -36,7 +36,8 @@ SAMPLE_ATTRIBUTES = {"num_groups": 1, "q_num_heads": 1, "kv_num_heads": 1}
 Schema = Any
 # For each parameter, a bit for each element type. An output's number counts from FIRST_OUTPUT.
 Types = tuple[tuple[int, int], ...]
-Kernel = tuple[str, str, int, Types]
+# The domain, the name, and whether it runs as its defining graph.
+Operator = tuple[str, str, bool]
 
 
 def mask_of(names: Sequence[str]) -> int:
@@ -135,7 +136,7 @@ def survey() -> dict[str, Any]:
     for schema in sorted(get_all_operator_schema(), key=lambda x: x.since_version):
         versions.setdefault((schema.domain, schema.name), []).append(schema)
     newest = newest_versions(sorted({domain for domain, _ in versions}))
-    found: list[Kernel] = []
+    found: list[tuple[Operator, int, Types]] = []
     for (domain, name), schemas in versions.items():
         for opset in range(1, newest[domain] + 1):
             for schema in [x for x in schemas if x.since_version <= opset][-1:]:
@@ -143,7 +144,8 @@ def survey() -> dict[str, Any]:
                 # The runtime tries the graph wherever no kernel fits.
                 more = expanded(schema, opset) if opset >= OLDEST_OPSET else []
                 tried = [types for types in more if not any(covers(x, types) for x in own)]
-                found += ((domain, name, opset, types) for types in own + tried)
+                found += (((domain, name, False), opset, types) for types in own)
+                found += (((domain, name, True), opset, types) for types in tried)
     return {"version": onnxruntime.__version__, "newest": newest, "kernels": found}
 
 
@@ -167,23 +169,23 @@ def merged(alternatives: set[Types]) -> set[Types]:
 
 def rows_of(
     surveys: Sequence[Mapping[str, Any]],
-) -> Iterator[tuple[str, str, int, int, int, Types]]:
-    """Domain, name, first and last opset, releases and types."""
-    alternatives: dict[tuple[str, str, int, int], set[Types]] = {}
+) -> Iterator[tuple[Operator, int, int, int, Types]]:
+    """The operator, first and last opset, releases and types."""
+    alternatives: dict[tuple[Operator, int, int], set[Types]] = {}
     for bit, one in enumerate(surveys):
-        for domain, name, opset, types in one["kernels"]:
-            key = (domain, name, opset, 1 << bit)
+        for operator, opset, types in one["kernels"]:
+            key = (tuple(operator), opset, 1 << bit)
             alternatives.setdefault(key, set()).add(tuple(sorted(set(map(tuple, types)))))
-    releases: dict[tuple[str, str, Types], dict[int, int]] = {}
-    for (domain, name, opset, release), found in sorted(alternatives.items()):
+    releases: dict[tuple[Operator, Types], dict[int, int]] = {}
+    for (operator, opset, release), found in sorted(alternatives.items()):
         for types in merged(found):
-            by_opset = releases.setdefault((domain, name, types), {})
+            by_opset = releases.setdefault((operator, types), {})
             by_opset[opset] = by_opset.get(opset, 0) | release
-    for (domain, name, types), by_opset in sorted(releases.items()):
+    for (operator, types), by_opset in sorted(releases.items()):
         steps = enumerate(sorted(by_opset.items()))
         for (_, bits), run in itertools.groupby(steps, lambda x: (x[1][0] - x[0], x[1][1])):
             opsets = [opset for _, (opset, _) in run]
-            yield domain, name, opsets[0], opsets[-1], bits, types
+            yield operator, opsets[0], opsets[-1], bits, types
 
 
 def generate(oldest_release: Path) -> str:
@@ -199,10 +201,10 @@ def generate(oldest_release: Path) -> str:
     ]
     starts: dict[Types, int] = {}
     kernels = []
-    for domain, name, first, last, releases, types in rows_of(surveys):
+    for (domain, name, is_graph), first, last, releases, types in rows_of(surveys):
         start = starts.setdefault(types, sum(map(len, starts)))
         fields = f"{first}, {last}, {{{releases}}}, {{{start}, {len(types)}}}"
-        kernels.append(f'{{"{domain}", "{name}", {fields}}},\n')
+        kernels.append(f'{{"{domain}", "{name}", {json.dumps(is_graph)}, {fields}}},\n')
     bounds = ["".join(f"{{{i}, {mask:#x}}}, " for i, mask in x).strip() + "\n" for x in starts if x]
 
     def array(element: str, name: str, count: int, lines: Sequence[str]) -> str:

@@ -18,32 +18,10 @@ namespace {
 
 using sym::Expr;
 
-constexpr std::size_t most_values_in_calls = 400'000;
 constexpr std::size_t brief_length = 72;
 constexpr std::size_t most_example_sizes = 6;
 constexpr std::size_t most_searched_sizes = 256;
 constexpr const char* overflows = "it does not fit 64 bits";
-
-/// Inference forgets a function's values after each call, unless it is told to keep them.
-std::shared_ptr<const Study> with_calls_kept(std::shared_ptr<const Study> study) {
-  const std::vector<infer::Call>& calls = study->inference().calls;
-  if (calls.empty() || study->options().keep_calls || study->fails()) return study;
-  const graph::Model& model = study->model();
-  std::vector<std::size_t> sizes(model.functions.size());
-  for (const graph::Value& value : model.values) {
-    const graph::FunctionId function = model.graphs[value.graph].function;
-    if (function != graph::none) ++sizes[function];
-  }
-  std::size_t total = 0;
-  for (const infer::Call& call : calls) {
-    total += sizes[model.operators[model.nodes[call.caller.node].op].function];
-  }
-  if (total > most_values_in_calls) return study;
-  infer::Options options = study->options();
-  options.keep_calls = true;
-  return std::make_shared<const Study>(std::shared_ptr<const graph::Model>(study, &model),
-                                       std::move(options));
-}
 
 Figure number_figure(std::int64_t number, const std::optional<UnknownCause>& unknown,
                      bool is_upper_bound = false) {
@@ -88,7 +66,7 @@ Quantity quantity_of(const Timeline& timeline, const PeakFormula& peak) {
 
 }  // namespace
 
-Costing::Costing(std::shared_ptr<const Study> study) : study_(with_calls_kept(std::move(study))) {
+Costing::Costing(std::shared_ptr<const Study> study) : study_(std::move(study)) {
   if (study_->fails()) {
     const UnknownCause cause{{}, "the model does not run"};
     usage_.weights = stored_weights(study_->model());

@@ -59,6 +59,12 @@ std::uint32_t first_gap(std::span<Value* const> inputs) {
   return graph::none;
 }
 
+bool is_in_sequence_map(const graph::Model& model, graph::NodeId id) {
+  const graph::NodeId owner = model.graphs[model.nodes[id].graph].owner;
+  return owner != graph::none && (model.operators[model.nodes[owner].op].name == "SequenceMap" ||
+                                  is_in_sequence_map(model, owner));
+}
+
 }  // namespace
 
 Driver::Driver(const graph::Model& model, const Options& options, Inference& result)
@@ -215,10 +221,18 @@ void Driver::check_kernel(graph::NodeId id, const Inputs& inputs, std::span<cons
   const graph::Operator& used = model_.operators[op];
   // An opset that is too new has a warning of its own.
   const int opset = std::max(used.opset, 1);
-  const Releases lacking =
-      (releases() & releases_with_opset(used.domain, opset))
-          .without(releases_with_kernel(binding.kernels, opset, inputs, outputs));
-  if (lacking.bits == 0) return;
+  const auto lacking_one_of = [&](std::span<const Kernel> kernels) {
+    return (releases() & releases_with_opset(used.domain, opset))
+        .without(releases_with_kernel(kernels, opset, inputs, outputs));
+  };
+  const Releases lacking = lacking_one_of(binding.kernels);
+  if (lacking.bits == 0) {
+    // It turns the SequenceMap into a Loop, and then fails to put a graph in the node's place.
+    if (!is_in_sequence_map(model_, id)) return;
+    const Releases expanding = lacking_one_of(own_kernels(binding.kernels));
+    if (expanding.bits != 0) report_missing_kernel(id, "the body of a SequenceMap", expanding);
+    return;
+  }
   std::vector<std::string_view> types;
   const auto note = [&](const Value* value) {
     if (value == nullptr || value->dtype == DType::unknown) return;

@@ -154,6 +154,7 @@ class Driver {
   DeclaredSizes declared_sizes_;
   std::vector<Binding> bindings_;
   const Frame* frame_ = nullptr;
+  std::size_t values_in_calls_ = 0;
   VisitId visit_ = 0;
   /// By ValueId: a function's input that the current call leaves out.
   std::vector<bool> left_out_;

@@ -8,6 +8,8 @@
 
 namespace dimwise::infer {
 
+constexpr std::size_t most_values_in_calls = 400'000;
+
 void Driver::call_function(Site& site, graph::FunctionId id) {
   for (const Frame* frame = frame_; frame != nullptr; frame = frame->outer) {
     if (frame->function == id) site.give_up("calls itself");
@@ -31,7 +33,10 @@ void Driver::call_function(Site& site, graph::FunctionId id) {
   current_visit().call = call;
   std::vector<Value> outputs = run_body(body, inputs);
   for (int i = 0; i < site.output_count(); ++i) site.output(i) = std::move(outputs[i]);
-  if (options_.keep_calls) result_.calls[call].values = values_of(body);
+  if (options_.keep_calls || values_in_calls_ <= most_values_in_calls) {
+    result_.calls[call].values = values_of(body);
+    values_in_calls_ += result_.calls[call].values.size();
+  }
   forget_body(body);
 }
 

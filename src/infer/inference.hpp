@@ -68,7 +68,7 @@ struct Options {
   bool use_stored_assumptions = true;
   /// An earlier inference took these options. A size that they bound may not arise in this one.
   bool is_redone = false;
-  /// Keep the values of every function call in `Inference::calls`.
+  /// Keep the values of every function call in `Inference::calls`, however many they are.
   bool keep_calls = false;
 
   /// Take axes of one name for one size, and sizes other than those of caches for at least 1.
@@ -116,7 +116,7 @@ struct Place {
 
 struct Call {
   Place caller;
-  /// With `keep_calls`: the values of the function's body and of the bodies within it.
+  /// The values of the function's body and of the bodies within it. See `keep_calls`.
   std::vector<std::pair<graph::ValueId, Value>> values;
 };
 

@@ -42,6 +42,10 @@ std::span<const Kernel> kernels_of(const graph::Operator& op) {
       [](const Kernel& one) { return std::pair(one.domain, one.name); });
 }
 
+std::span<const Kernel> own_kernels(std::span<const Kernel> kernels) {
+  return {kernels.begin(), std::ranges::find_if(kernels, &Kernel::is_graph)};
+}
+
 Releases releases_with_kernel(std::span<const Kernel> kernels, int opset,
                               std::span<Value* const> inputs, std::span<const Value> outputs) {
   const auto is_half = [](const Value* one) {

@@ -22,6 +22,7 @@ struct TypeBound {
 struct Kernel {
   std::string_view domain;
   std::string_view name;
+  bool is_graph;
   std::uint8_t first_opset;
   std::uint8_t last_opset;
   Releases releases;
@@ -29,6 +30,9 @@ struct Kernel {
 };
 
 std::span<const Kernel> kernels_of(const graph::Operator& op);
+
+/// Without those that are graphs.
+std::span<const Kernel> own_kernels(std::span<const Kernel> kernels);
 
 /// Those that have one of the kernels for these values, in their own types or with float16 widened.
 /// An input is null where it is left out.

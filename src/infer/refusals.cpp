@@ -11,6 +11,7 @@ namespace dimwise::infer {
 namespace {
 
 using graph::none;
+using graph::ValueId;
 
 void refuse(Inference& result, graph::NodeId node, std::string message) {
   result.findings.push_back({{Severity::warning, refusal::refused, node, std::move(message)}});
@@ -61,6 +62,51 @@ void check_external_sizes(const graph::Model& model, Inference& result) {
   }
 }
 
+/// Folding a Shape removes the nodes that only it reads, and overlooks those of a branch that has
+/// just taken the place of its If.
+void find_values_lost_in_folding(const graph::Model& model, Inference& result) {
+  std::vector<bool> is_settled(model.nodes.size());
+  std::vector<ValueId> measured;
+  for_each_node(model, result, [&](const InferredNode& node) {
+    if (node.op().name == "If") is_settled[node.id] = node.constants(0).has_value();
+    if (node.op().name == "Shape" && node.input(0).has_rank && node.shape(0).count().is_constant())
+      measured.push_back(node.input_id(0));
+  });
+  std::vector<int> readers(model.values.size());
+  std::vector<graph::NodeId> settled_reader(model.values.size(), none);
+  for (const graph::Graph& one : model.graphs) {
+    const bool is_inlined = one.owner != none && is_settled[one.owner];
+    for (const ValueId output : one.outputs) {
+      if (output != none) ++readers[output];
+    }
+    for (const graph::NodeId id : one.nodes) {
+      for (const ValueId input : model.inputs_of(model.nodes[id])) {
+        if (input == none) continue;
+        if (is_inlined && model.values[input].graph == one.parent) {
+          settled_reader[input] = one.owner;
+        } else {
+          ++readers[input];
+        }
+      }
+    }
+  }
+  while (!measured.empty()) {
+    const ValueId value = measured.back();
+    measured.pop_back();
+    if (value == none || model.values[value].producer == none || --readers[value] != 0 ||
+        result.values[value].constant != none)
+      continue;
+    std::ranges::copy(model.inputs_of(model.nodes[model.values[value].producer]),
+                      std::back_inserter(measured));
+    if (settled_reader[value] == none) continue;
+    result.findings.push_back(
+        {{Severity::warning, refusal::misread, settled_reader[value],
+          "always takes one branch, and ONNX Runtime may then remove a value that the branch reads "
+          "along with its Shape: `dimwise fold` repairs it"}});
+    return;
+  }
+}
+
 }  // namespace
 
 bool is_refusal(const graph::Problem& problem) {
@@ -78,6 +124,7 @@ void find_refusals_of_file(const graph::Model& model, Releases releases, Inferen
 }
 
 void find_misreads(const graph::Model& model, Inference& result) {
+  if (model.graphs.size() > 1) find_values_lost_in_folding(model, result);
   const Misreads misreads(model, result);
   for_each_node(model, result, [&](const InferredNode& node) {
     const auto is_hidden = [&](std::size_t input) {

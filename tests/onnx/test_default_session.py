@@ -116,5 +116,45 @@ def test_a_size_that_onnx_infers_otherwise_until_it_is_annotated(tmp_path):
     assert list(run_in_session(tmp_path / "m.onnx")[0].shape) == repaired.shape("y")
 
 
+def test_a_value_that_folding_loses_until_the_branch_is_inlined(tmp_path):
+    import dimwise
+
+    model = parse("""g (float[1, 4] x) => (size, y) <bool c = {1}> {
+        v = Neg(x)
+        size = Shape(v)
+        y = If(c) <then_branch = a () => (p) { p = Abs(v) }, else_branch = b () => (q) { q = Exp(v) }>
+    }""")
+    assert_refused(model, "warning", "loader-misreads")
+    dimwise.fold(model, tmp_path / "m.onnx")
+    assert shapes(tmp_path / "m.onnx", "--strict").status == 0
+    assert run_in_session(tmp_path / "m.onnx")[1].shape == (1, 4)
+
+
+def test_an_operator_that_runs_as_a_graph_inside_a_sequence_map():
+    text = """g (float[2, 4] x) => (y) {{
+        rows = SplitToSequence(x)
+        y = SequenceMap(rows) <body = each (float[1, 4] row) => (float[1, 4] z) {{ z = {}(row) }}>
+    }}"""
+    assert_refused(parse(text.format("Mish"), opset=21), "warning", "no-kernel")
+    assert shapes(parse(text.format("Neg"), opset=21), "--strict").status == 0
+
+
+def test_the_optimizer_is_heeded_inside_a_function():
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 21, "local" : 1]>
+        g (float[a, b] x) => (y) { y = local.F(x) }
+        <domain: "local", opset_import: ["" : 21]>
+        F (x) => (y) {
+            rows = Shape<end = 1>(x)
+            same = Constant<value = int64[1] {0}>()
+            target = Concat<axis = 0>(rows, same)
+            y = Reshape(x, target)
+        }""")
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    with pytest.raises(Exception, match="cannot be reshaped"):
+        session.run(None, {"x": np.ones((2, 0), np.float32)})
+    assert shapes(model, "--strict", "--input-shape=x:2,0").status == 1
+    assert shapes(model, "--strict", "--input-shape=x:2,1").status == 0
+
+
 def test_a_complete_report_gives_no_reason():
     assert "incomplete" not in shapes("g (float[n] x) => (y) { y = Relu(x) }").report

@@ -49,6 +49,7 @@ void require_support_width(Site& site, const Samples& samples, Expr vectors, std
   const std::int64_t coefficients = std::ssize(site.reals("coefficients"));
   site.refuse(site.reals("kernel_params").size() != 3, "needs three kernel_params");
   site.refuse(std::ssize(site.reals("support_vectors")) % count != 0 ||
+                  (sym::proves(vectors > 0) && site.reals("support_vectors").empty()) ||
                   coefficients / count < std::max<std::int64_t>(rows - 1, 1),
               "needs features and coefficients for each of {} vectors", count);
   const Expr width = sym::proves(vectors > 0)

@@ -98,6 +98,8 @@ void scan(Site& site) {
                            : site.agree(length, input.shape[axis],
                                         "needs its scanned inputs to have one length");
       input = without_axis(input, axis);
+      if (axis != 0)
+        site.caution_in(all_releases, input.shape.count() >= 1, "needs slices that are not empty");
     }
     inputs.push_back(std::move(input));
   }

@@ -55,6 +55,8 @@ void set_regions(Site& site, Expr height, Expr width) {
   const Expr count =
       site.agree(boxes[0], site.shape(2, 1)[0], "needs a batch index for each region");
   site.require(x[0] >= 1 || count == 0, "needs an image for its regions");
+  site.caution_in(all_releases, x[2] * x[3] >= 1 || x[1] * count == 0,
+                  "needs an image with pixels to avoid a crash");
   require_elements_below(site, 2, x[0], "needs indices into a batch of {}");
   site.set_output(0, site.dtype(0), {count, x[1], height, width});
 }
