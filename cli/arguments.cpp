@@ -23,8 +23,18 @@ void add_repeated(CLI::App& command, const char* flag, const char* form,
   add_single(command, flag, form, take, help)->take_all();
 }
 
-void add_common_flags(CLI::App& command, Arguments& arguments, SizeFlags& flags) {
-  AnalysisOptions& options = arguments.options;
+void add_free_flags(CLI::App& command, FreeOptions& what, SizeFlags& flags) {
+  what.names = {"--input-shape", "--output-shape", "--exported-at", "--keep"};
+  add_repeated(command, "--input-shape", "INPUT:SHAPE", flags.freed_inputs,
+               "Names are the axes to free: image:batch,3,height,width");
+  add_repeated(command, "--output-shape", "OUTPUT:SHAPE", flags.freed_outputs,
+               "Which of them an output follows: mask:batch,1,height,width");
+  add_repeated(command, "--exported-at", "NAME=SIZE", flags.exported_at,
+               "For an axis that was only renamed to be dynamic: batch=1");
+  add_repeated(command, "--keep", "NODE", what.keep, "Its constants are settings, and stay");
+}
+
+void add_size_flags(CLI::App& command, AnalysisOptions& options, SizeFlags& flags) {
   add_repeated(command, "--dim", "NAME=SIZES", flags.dims,
                "Sizes or ranges: batch=4,seq=1..512,past=0..");
   add_repeated(command, "--input-shape", "INPUT:SHAPE", flags.input_shapes,
@@ -33,6 +43,10 @@ void add_common_flags(CLI::App& command, Arguments& arguments, SizeFlags& flags)
                "Take for granted: 'total == past + seq'");
   add_repeated(command, "--value", "INPUT=ELEMENTS", flags.values,
                "A small input's contents: use_cache=1");
+}
+
+void add_common_flags(CLI::App& command, Arguments& arguments) {
+  AnalysisOptions& options = arguments.options;
   options.option_names = {"--dim",       "--input-shape", "--assume", "--freeze-initializers",
                           "--no-checks", "--tie-axes"};
   add_single(
@@ -99,7 +113,7 @@ void add_own_arguments(CLI::App& parser, const Command& command, Arguments& argu
         "Add no nodes that fail on inputs which the flags rule out");
     add_repeated(parser, "--rename", "OLD=NEW", flags.renames,
                  "Write another name for an input size: unk__7=batch");
-  } else {
+  } else if (!command.takes(Extra::freeing)) {
     parser.add_flag("--tie-axes", arguments.options.tie_axes,
                     "Take axes for equal that are meant to be, in the verdict and in JSON too");
   }
@@ -129,7 +143,12 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     parser.preparse_callback([&](std::size_t /*words_left*/) {
       arguments.command = &command;
       add_own_arguments(parser, command, arguments, flags);
-      add_common_flags(parser, arguments, flags);
+      if (command.takes(Extra::freeing)) {
+        add_free_flags(parser, arguments.to_free, flags);
+      } else {
+        add_size_flags(parser, arguments.options, flags);
+      }
+      add_common_flags(parser, arguments);
     });
   }
 

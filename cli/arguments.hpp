@@ -20,6 +20,9 @@ struct SizeFlags {
   std::vector<std::string> input_shapes;
   std::vector<std::string> values;
   std::vector<std::string> renames;
+  std::vector<std::string> freed_inputs;
+  std::vector<std::string> freed_outputs;
+  std::vector<std::string> exported_at;
 };
 
 struct Arguments {
@@ -32,6 +35,7 @@ struct Arguments {
   std::string name_space;  ///< of a header
   bool is_verbose = false;
   RewriteOptions how;
+  FreeOptions to_free;
   /// The path of a policy, which is not yet among the options.
   std::optional<std::string> policy;
   AnalysisOptions options;

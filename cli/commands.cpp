@@ -76,11 +76,13 @@ bool header(const std::string& model, const Arguments& arguments, const Console&
   return show(analysis, Listing::signature, console);
 }
 
-template <Rewrite (*make)(const std::string&, const AnalysisOptions&, const RewriteOptions&)>
-bool rewrite(const std::string& model, const Arguments& arguments, const Console& console) {
+RewriteOptions with_output(const Arguments& arguments) {
   RewriteOptions how = arguments.how;
   how.output = arguments.output;
-  const Rewrite& result = kept(make(model, arguments.options, how));
+  return how;
+}
+
+bool show(const Rewrite& result, const RewriteOptions& how, const Console& console) {
   if (console.json) {
     write_json(console.out, result);
   } else {
@@ -90,6 +92,16 @@ bool rewrite(const std::string& model, const Arguments& arguments, const Console
                                 : result.diagnostics());
   }
   return result.ok() && result.analysis().ok();
+}
+
+template <Rewrite (*make)(const std::string&, const AnalysisOptions&, const RewriteOptions&)>
+bool rewrite(const std::string& model, const Arguments& arguments, const Console& console) {
+  return show(kept(make(model, arguments.options, with_output(arguments))), arguments.how, console);
+}
+
+bool free_sizes(const std::string& model, const Arguments& arguments, const Console& console) {
+  return show(kept(free(model, arguments.to_free, arguments.options, with_output(arguments))),
+              arguments.how, console);
 }
 
 constexpr std::array table{
@@ -105,6 +117,8 @@ constexpr std::array table{
             Extra::tolerate_errors, "OUT.onnx"},
     Command{"fix", "Pin input sizes, and update every shape", rewrite<fix>, Extra::rewriting,
             "OUT.onnx"},
+    Command{"free", "Make a fixed batch, height, width or length dynamic", free_sizes,
+            Extra::freeing, "OUT.onnx"},
     Command{"fold", "Remove the nodes that only compute sizes", rewrite<fold>, Extra::rewriting,
             "OUT.onnx"},
 };

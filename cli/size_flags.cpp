@@ -131,15 +131,19 @@ SizeRange range_of(const Flag& flag) {
   return {least, most};
 }
 
-Dims shape_of(const Flag& flag) {
+std::string_view axes_text(const Flag& flag) {
   std::string_view text = flag.rest();
   if (text.starts_with('(') && text.ends_with(')')) {
     text = trimmed(text.substr(1, text.size() - 2));
     // As Python writes a tuple of one.
     if (text.ends_with(',')) text.remove_suffix(1);
   }
+  return text;
+}
+
+Dims shape_of(const Flag& flag) {
   Dims dims;
-  for (const std::string& item : items_of(text, ",x")) {
+  for (const std::string& item : items_of(axes_text(flag), ",x")) {
     const std::string_view size = trimmed(item);
     dims.push_back(size == "-1" || size == "?" || size == "None" ? -1 : flag.size(size));
   }
@@ -151,6 +155,25 @@ Flag shape_flag(std::string_view entry) {
   if (colon == std::string_view::npos && starts_as_sizes(trimmed(entry)))
     return {"--input-shape", entry};
   return {"--input-shape", entry, colon, "image:1,3,224,224"};
+}
+
+/// Shapes that may have names, so a colon alone tells where an entry starts.
+void store_named_shapes(std::string_view name, const std::vector<std::string>& texts,
+                        FreeOptions::Shapes& shapes) {
+  for (const std::string& text : texts) {
+    const std::size_t colon = text.rfind(':');
+    const Flag flag = colon == std::string::npos ? Flag(name, text)
+                                                 : Flag(name, text, colon, "image:batch,3,224,224");
+    const std::string_view axes = axes_text(flag);
+    std::vector<std::string> sizes =
+        items_of(axes, axes.find(',') == std::string_view::npos &&
+                               axes.find_first_of("0123456789") != std::string_view::npos
+                           ? "x"
+                           : ",");
+    for (std::string& size : sizes)
+      size = trimmed(size) == "?" || trimmed(size) == "None" ? "-1" : std::string(trimmed(size));
+    flag.store(shapes, std::move(sizes));
+  }
 }
 
 }  // namespace
@@ -172,6 +195,14 @@ void apply_size_flags(const SizeFlags& flags, Arguments& arguments) {
   for (const std::string& text : flags.values) {
     const Flag flag("--value", text, text.find('='), "use_cache=1");
     flag.store(options.values, items_of(flag.rest(), ","));
+  }
+  store_named_shapes("--input-shape", flags.freed_inputs, arguments.to_free.input_shapes);
+  store_named_shapes("--output-shape", flags.freed_outputs, arguments.to_free.output_shapes);
+  for (const std::string& text : flags.exported_at) {
+    for (const std::string_view entry : entries_of(text, '=')) {
+      const Flag flag("--exported-at", entry, entry.rfind('='), "batch=1");
+      flag.store(arguments.to_free.exported_at, flag.size(flag.rest()));
+    }
   }
   for (const std::string& text : flags.renames) {
     for (const std::string_view entry : entries_of(text, '=')) {

@@ -125,6 +125,8 @@ std::map<std::string, std::vector<std::string>> Analysis::ties() const {
   return ties;
 }
 
+Samples Analysis::samples() const { return state_->samples(); }
+
 Analysis Analysis::as_meant() const {
   return state_->as_meant() ? Analysis(state_->as_meant()) : *this;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/options.hpp"
+#include "conditions/batch.hpp"
 #include "conditions/flags.hpp"
 #include "cost/limit.hpp"
 #include "policy/vet.hpp"
@@ -110,6 +111,11 @@ std::shared_ptr<const State> State::read_as_meant() const {
 const std::shared_ptr<const State>& State::as_meant() const {
   std::call_once(meant_made_, [this] { meant_ = read_as_meant(); });
   return meant_;
+}
+
+const Samples& State::samples() const {
+  std::call_once(samples_made_, [this] { samples_ = samples_of(general(), naming_->groups()); });
+  return samples_;
 }
 
 const std::vector<State::Case>& State::cases() const {

@@ -54,9 +54,10 @@ class State {
 
   [[nodiscard]] const Naming& naming() const { return *naming_; }
   [[nodiscard]] const std::vector<std::string>& absent_names() const { return absent_names_; }
-  /// Null if it would be this very state. Call these two outside any session.
+  /// Null if it would be this very state. Call these three outside any session.
   [[nodiscard]] const std::shared_ptr<const State>& as_meant() const;
   [[nodiscard]] const std::vector<Case>& cases() const;
+  [[nodiscard]] const Samples& samples() const;
   /// The given sizes, with these in their place. They may have short names.
   [[nodiscard]] Question question(const Sizes& sizes) const;
 
@@ -79,6 +80,8 @@ class State {
   mutable std::shared_ptr<const State> meant_;
   mutable std::once_flag cases_made_;
   mutable std::vector<Case> cases_;
+  mutable std::once_flag samples_made_;
+  mutable Samples samples_;
   mutable std::once_flag general_made_;
   mutable std::shared_ptr<const Study> general_;
   mutable std::once_flag index_made_;

@@ -41,7 +41,7 @@ struct PlacedNode {
   /// The node whose other fields it keeps, which may come from another graph, such as a branch that
   /// is inlined. Its bodies are edited under their own ids. `none` for a new node.
   NodeId original = none;
-  std::string op = {};                   ///< of a new node, in ai.onnx
+  std::string op = {};                   ///< of a new node
   std::optional<std::string> name = {};  ///< empty to keep the original's
   /// All of them, with "" for one that is left out.
   std::vector<std::string> inputs = {};
@@ -51,6 +51,7 @@ struct PlacedNode {
   /// Each replaces the original's attribute of that name, or is added.
   std::vector<NewAttribute> attributes = {};
   std::vector<std::string> dropped_attributes = {};
+  std::string domain = {};  ///< of a new node
 };
 
 /// An initializer of the result. Where the format has no such thing, in a function's body and

@@ -158,6 +158,7 @@ void edit_node(Draft& node, const graph::PlacedNode& placed) {
     if (has_name || !placed.name->empty()) node.set_text(3, *placed.name);
   }
   if (placed.original == graph::none) node.set_text(4, placed.op);
+  if (!placed.domain.empty()) node.set_text(7, placed.domain);
   for (const Field& field : node.fields()) {
     if (!field.holds_bytes(5) || placed.dropped_attributes.empty()) continue;
     const std::string_view name = last_payload(field.payload, 1);

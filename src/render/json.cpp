@@ -122,6 +122,19 @@ void write_flag_case(JsonWriter& json, const FlagCase& one) {
   });
 }
 
+void write_samples(JsonWriter& json, const Samples& samples) {
+  json.key("samples").object([&] {
+    samples.along.empty() ? json.key("along").null() : json.key("along").text(samples.along);
+    samples.independent ? json.key("independent").boolean(*samples.independent)
+                        : json.key("independent").null();
+    write_node(json, samples.node);
+    if (!samples.why.empty()) json.key("why").text(samples.why);
+    json.key("output_axes").object([&] {
+      for (const auto& [output, axis] : samples.output_axes) json.key(output).number(axis);
+    });
+  });
+}
+
 /// Each of these takes a session of its own.
 void write_usage(JsonWriter& json, const Analysis& analysis) {
   json.key("everyday").texts(analysis.everyday());
@@ -129,6 +142,7 @@ void write_usage(JsonWriter& json, const Analysis& analysis) {
     for (const auto& [name, members] : analysis.ties()) json.key(name).texts(members);
   });
   write_element_limits(json, analysis.element_limits());
+  write_samples(json, analysis.samples());
   const std::vector<FlagCase> cases = analysis.flag_cases();
   if (cases.empty()) return;
   json.key("flag_cases").array(cases, [&](const FlagCase& one) { write_flag_case(json, one); });

@@ -1,4 +1,5 @@
 #include "render/overview.hpp"
+#include "render/use.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -28,6 +29,7 @@ Rows accident_rows(const Analysis& analysis) {
 
 Overview overview_of(const Analysis& analysis, bool is_verbose) {
   const Rows accident = accident_rows(analysis);
+  const Section samples{"samples", sample_rows(analysis)};
   Report report(analysis, Listing::signature);
   Causes causes;
   const std::vector<Section> signature = signature_sections(report, causes);
@@ -37,7 +39,7 @@ Overview overview_of(const Analysis& analysis, bool is_verbose) {
           {"",
            signature[1],
            {{remarks.use}, {remarks.needs, remarks.cautions}, {remarks.where}, {remarks.unknown}}},
-          {{remarks.assumes}, {remarks.names}}};
+          {{samples}, {remarks.assumes}, {remarks.names}}};
 }
 
 std::vector<Section*> sections_of(CaseSections& one) {

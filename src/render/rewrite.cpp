@@ -90,11 +90,19 @@ Rows check_rows(const std::vector<std::string>& checks) {
   return rows;
 }
 
+Rows signature_rows(const std::vector<ValueInfo>& values) {
+  Rows rows;
+  for (const ValueInfo& value : values) rows.push_back(render::value_row(value));
+  return render::with_series_folded(std::move(rows));
+}
+
 render::Groups summary_sections(const RewriteSummary& summary) {
   if (!summary.changed) return {{{"result", {{"nothing changed"}}}}};
   return {{{"pinned", pinned_rows(summary.pinned)},
            {"dynamic", dynamic_rows(summary.dynamic)},
            {"nodes", node_rows(summary)}},
+          {{"inputs", signature_rows(summary.inputs), render::Style::plain},
+           {"outputs", signature_rows(summary.outputs), render::Style::plain}},
           {{"removed", count_rows(summary.removed)}, {"added", count_rows(summary.added)}},
           {{"inlined", tally_rows({{summary.branches_inlined,
                                     summary.branches_inlined == 1 ? "branch" : "branches"}})},
@@ -135,6 +143,11 @@ void write_summary(JsonWriter& json, const RewriteSummary& summary) {
   write_counts(json.key("added"), summary.added);
   write_sizes(json.key("pinned"), summary.pinned);
   json.key("dynamic").texts(summary.dynamic);
+  for (const auto& [key, values] :
+       {std::pair{"inputs", &summary.inputs}, {"outputs", &summary.outputs}}) {
+    if (!values->empty())
+      json.key(key).array(*values, [&](const ValueInfo& one) { write_value(json, one, true); });
+  }
   write_conditions(json.key("conditions"), summary.conditions);
   json.key("assumptions").texts(summary.assumptions);
   json.key("checks").texts(summary.checks);

@@ -64,6 +64,15 @@ void keep_first(Rows& rows) {
   rows.push_back({fmt::format("and {} more", more)});
 }
 
+/// The name that the shapes above have for it.
+std::string name_in_text(const Analysis& analysis, const std::string& size) {
+  const analysis::Study& study = analysis::State::of(analysis).study();
+  for (const infer::InputSymbol& input : study.inference().input_symbols) {
+    if (input.answers_to(size)) return study.symbol(input.id).name;
+  }
+  return size;
+}
+
 }  // namespace
 
 Rows use_rows(const Analysis& analysis, Report& report) {
@@ -109,6 +118,27 @@ Rows name_rows(const analysis::Study& study) {
   }
   keep_first(rows);
   return rows;
+}
+
+Rows sample_rows(const Analysis& analysis) {
+  const Samples samples = analysis.samples();
+  if (samples.along.empty()) return {};
+  const std::string along = name_in_text(analysis, samples.along);
+  if (samples.independent != true) {
+    const std::string_view verdict =
+        samples.independent ? "affect each other" : "not proved independent";
+    return {{fmt::format("{} along {}", verdict, along),
+             analysis::sentence(samples.node, samples.why)}};
+  }
+  std::map<int, std::vector<std::string>> by_axis;
+  for (const auto& [output, axis] : samples.output_axes) by_axis[axis].push_back(output);
+  std::vector<std::string> parts;
+  for (const auto& [axis, outputs] : by_axis) {
+    const bool is_all = by_axis.size() == 1 && outputs.size() > 1;
+    parts.push_back(fmt::format("axis {} of {}", axis,
+                                is_all ? "the outputs that have it" : listed(outputs, 3)));
+  }
+  return {{"independent along " + along, fmt::format("{}", fmt::join(parts, "; "))}};
 }
 
 }  // namespace dimwise::render

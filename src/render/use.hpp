@@ -10,4 +10,8 @@ Rows use_rows(const Analysis& analysis, Report& report);
 /// The legend: a row for each tie that the study has.
 Rows name_rows(const analysis::Study& study);
 
+/// Whether the samples of a batch are independent, if the model has one. Call it outside any
+/// session.
+Rows sample_rows(const Analysis& analysis);
+
 }  // namespace dimwise::render

@@ -135,6 +135,7 @@ bool apply(Work& work, bool (*step)(Draft&, const Study&, Plan&), Plan& plan) {
 Work start(const Study& named, const RewriteOptions& how) {
   Work work{Draft(named.model()), named.options()};
   infer::Options& options = work.options;
+  work.may_check = how.checks;
   options.for_rewriting = true;
   options.trusts_names = how.trust_names;
   assume_what_is_checked(named, options);

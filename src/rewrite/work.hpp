@@ -24,6 +24,8 @@ struct Work {
   std::vector<std::string> unchecked = {};
   /// The graphs differ from the original's.
   bool is_changed = false;
+  /// A check can take the place of a node's demand.
+  bool may_check = true;
 
   const analysis::Study& study() {
     if (!latest) latest = std::make_shared<const analysis::Study>(draft.shared(), options);

@@ -60,6 +60,8 @@ class Analysis {
   [[nodiscard]] std::vector<FlagCase> flag_cases() const;
   /// By the name that text shows: the input sizes that it stands for, and takes for equal.
   [[nodiscard]] std::map<std::string, std::vector<std::string>> ties() const;
+  /// Of all sizes, whichever the options give.
+  [[nodiscard]] Samples samples() const;
   /// What text shows: this analysis with its ties, as far as they do not change `ok`.
   [[nodiscard]] Analysis as_meant() const;
   /// What `skip_absent_names` left out.

@@ -116,6 +116,19 @@ struct FlagCase {
   std::vector<ElementLimit> element_limits;
 };
 
+/// Whether each sample of a batch gets what it would get alone.
+struct Samples {
+  /// The input size that counts them. Empty if the model has no dynamic batch.
+  std::string along = {};
+  /// True is a proof for every size and all contents. Empty if there is none either way.
+  std::optional<bool> independent = {};
+  /// Unless they are independent: where the proof ends. `why` continues the node's name, if any.
+  NodeRef node = {};
+  std::string why = {};
+  /// By output, for those that are known to have the batch on one axis.
+  std::map<std::string, int> output_axes = {};
+};
+
 struct Diagnostic {
   Severity severity = Severity::error;
   std::string code;  ///< stable across releases

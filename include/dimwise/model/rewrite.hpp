@@ -50,14 +50,18 @@ struct RewriteSummary {
 
   /// The input sizes that `fix` made constants.
   Sizes pinned;
-  /// Those that `fix` left dynamic.
+  /// Those that `fix` left dynamic, or that `free` made so.
   std::vector<std::string> dynamic;
+  /// For `free`: those of the result.
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
 
   // What the result relies on, and stores in its metadata. Its inputs must meet all of it.
 
   /// Taken for granted: from the options, or from an earlier rewrite.
   std::vector<std::string> assumptions;
-  /// Demanded by nodes of the original, which the result may no longer have.
+  /// Demanded by nodes of the original, which the result may no longer have. For `free`: the
+  /// result's own.
   std::vector<Condition> conditions;
   /// The elements of inputs, and the shapes of inputs that declare none.
   std::map<std::string, std::vector<std::string>> values;
@@ -79,6 +83,31 @@ struct RewriteOptions {
   std::optional<std::string> output = {};
   /// New names to write for input sizes. A short name stands for all sizes of its tie.
   std::map<std::string, std::string> renames = {};
+};
+
+/// What `free` is to make dynamic.
+struct FreeOptions {
+  /// A number or a name for each axis. A model with one input or output takes "" for its name.
+  using Shapes = std::map<std::string, std::vector<std::string>>;
+
+  /// Names are the axes to free. The batch is the one called N, b, bs or anything with "batch" in
+  /// it. If there are no shapes, the batch of each input is looked for.
+  Shapes input_shapes = {};
+  /// These say which freed size an axis of an output follows, or where its batch goes. -1 leaves
+  /// one open.
+  Shapes output_shapes = {};
+  /// For a model whose axes were only renamed to be dynamic: the sizes that it was exported at.
+  Sizes exported_at = {};
+  /// Nodes whose constants are settings, and do not follow a freed size.
+  std::vector<std::string> keep = {};
+
+  /// How messages name these, for a front that spells them otherwise.
+  struct Names {
+    std::string input_shapes = "input_shapes";
+    std::string output_shapes = "output_shapes";
+    std::string exported_at = "exported_at";
+    std::string keep = "keep";
+  } names = {};
 };
 
 /// A rewritten model, or the refusal to make one. It holds a copy of the weights that lie within
@@ -139,6 +168,15 @@ class Rewrite {
 [[nodiscard]] Rewrite fold(const std::string& path, const AnalysisOptions& options = {},
                            const RewriteOptions& how = {});
 [[nodiscard]] Rewrite fold_bytes(std::string bytes, const AnalysisOptions& options = {},
+                                 const RewriteOptions& how = {});
+
+/// Makes fixed sizes dynamic. For each sample of a batch, the result gives what the original gives
+/// for that sample alone. Other axes are freed only where the graph forces the answer. A refusal
+/// has the code "cannot-free". The `options` may give no sizes, values or assumptions.
+[[nodiscard]] Rewrite free(const std::string& path, const FreeOptions& what = {},
+                           const AnalysisOptions& options = {}, const RewriteOptions& how = {});
+[[nodiscard]] Rewrite free_bytes(std::string bytes, const FreeOptions& what = {},
+                                 const AnalysisOptions& options = {},
                                  const RewriteOptions& how = {});
 
 }  // namespace dimwise

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "infer/formulas.hpp"
+#include "symbolic/real.hpp"
 
 namespace dimwise::infer {
 namespace {
@@ -73,6 +74,22 @@ Cond quotient_is_exact(const InferredNode& divide) {
   return !dividend || dividend->size() != 1 || !has_size(*dividend, 1);
 }
 
+/// The same rewrite forgets the axes that only the 1 had.
+Cond product_keeps_its_rank(const InferredNode& product) {
+  for (std::size_t i = 0; i < 2; ++i) {
+    const auto parts = made_by(product.model(), product.input_id(i), "Div");
+    const auto rank_of = [&](ValueId id) { return product.value(id).shape.rank(); };
+    if (parts.size() != 2 ||
+        rank_of(parts[0]) <= std::max(rank_of(parts[1]), rank_of(product.input_id(1 - i))))
+      continue;
+    const auto dividend = product.constants_of(parts[0]);
+    if (dividend && dividend->size() == 1 &&
+        (has_size(*dividend, 1) || sym::real_value(dividend->front()) == 1.0))
+      return false;
+  }
+  return true;
+}
+
 struct Fault {
   std::string_view op;
   Cond (*is_avoided)(const InferredNode&);
@@ -88,6 +105,9 @@ constexpr std::array faults{
           "computed"},
     Fault{"Div", quotient_is_exact,
           "needs a dividend other than 1, since ONNX Runtime's optimizer may skip the rounding"},
+    Fault{"Mul", product_keeps_its_rank,
+          "needs no factor that is a list of 1 over a scalar, whose axes ONNX Runtime's optimizer "
+          "drops"},
     Fault{"Expand", expand_is_kept,
           "needs no size of 0, which ONNX Runtime's optimizer takes for no change"},
 };

@@ -40,7 +40,8 @@ class Editor {
 
  private:
   void note_name(std::string_view name) {
-    if (name.starts_with(fold_prefix) || is_safeguard(name)) taken_.emplace(name);
+    if (name.starts_with(fold_prefix) || name.starts_with(free_prefix) || is_safeguard(name))
+      taken_.emplace(name);
   }
 
   std::string fresh_name(std::string_view stem, std::string_view prefix = fold_prefix) {
@@ -61,8 +62,11 @@ class Editor {
   }
 
   std::string name_for(NodeId added) {
-    return fresh_name(standard_op(model_, added),
-                      is_safeguard(model_, added) ? safeguard_prefix : fold_prefix);
+    const bool is_freed = model_.nodes[added].name == free_prefix;
+    return fresh_name(model_.operators[model_.nodes[added].op].name, is_safeguard(model_, added)
+                                                                         ? safeguard_prefix
+                                                                     : is_freed ? free_prefix
+                                                                                : fold_prefix);
   }
 
   [[nodiscard]] std::vector<ValueId> defined_in(GraphId id) const {
@@ -155,7 +159,8 @@ class Editor {
     for (const ValueId output : outputs_of(model_, node)) result.outputs.push_back(name_of(output));
     const bool is_new = node >= original_.nodes.size();
     if (is_new) {
-      result.op = standard_op(model_, node);
+      result.op = model_.operators[model_.nodes[node].op].name;
+      result.domain = model_.operators[model_.nodes[node].op].domain;
       const bool has_new_output = outputs_of(model_, node)[0] >= original_.values.size();
       if (!has_new_output) result.takes_over = outputs_of(model_, node)[0];
       const std::string_view given = model_.nodes[node].name;

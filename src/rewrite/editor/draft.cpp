@@ -81,6 +81,24 @@ graph::Attribute Draft::list_attribute(std::string_view name, const Dims& intege
           .list = graph::appended(model_->integers, first)};
 }
 
+void Draft::set_inputs(NodeId node, const Inputs& inputs) {
+  const std::uint32_t first = next_index(model_->edges);
+  model_->edges.insert(model_->edges.end(), inputs.begin(), inputs.end());
+  model_->nodes[node].inputs = graph::appended(model_->edges, first);
+}
+
+void Draft::set_input(NodeId node, std::size_t index, ValueId value) {
+  const graph::Slice old = model_->nodes[node].inputs;
+  if (index < old.count) {
+    model_->edges[old.first + index] = value;
+    return;
+  }
+  Inputs inputs(inputs_of(*model_, node).begin(), inputs_of(*model_, node).end());
+  while (inputs.size() < index) inputs.push_back(none);
+  inputs.push_back(value);
+  set_inputs(node, inputs);
+}
+
 void Draft::set_attribute(NodeId node, const graph::Attribute& attribute) {
   const auto old = model_->attributes_of(model_->nodes[node]);
   std::vector<graph::Attribute> all(old.begin(), old.end());

@@ -40,6 +40,9 @@ class Draft {
   /// A copy that lasts as long as the model.
   std::string_view keep(std::string text);
   graph::Attribute list_attribute(std::string_view name, const Dims& integers);
+  void set_inputs(NodeId node, const Inputs& inputs);
+  /// Any that the node lacks before it are left out.
+  void set_input(NodeId node, std::size_t index, ValueId value);
   /// Replaces the one of that name, or is added.
   void set_attribute(NodeId node, const graph::Attribute& attribute);
 

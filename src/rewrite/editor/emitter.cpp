@@ -38,14 +38,18 @@ ValueId fed_input(const graph::Model& model, GraphId graph) {
 
 }  // namespace
 
-Emitter::Emitter(Draft& draft, GraphId graph)
-    : draft_(draft), model_(draft.model()), graph_(graph), opset_(opset_of(model_, graph)) {}
+Emitter::Emitter(Draft& draft, GraphId graph, std::string_view prefix)
+    : draft_(draft),
+      model_(draft.model()),
+      graph_(graph),
+      prefix_(prefix),
+      opset_(opset_of(model_, graph)) {}
 
 ValueId Emitter::node(std::string_view op, const Inputs& inputs,
                       std::initializer_list<graph::Attribute> attributes, ValueId output) {
   if (output == none) output = draft_.add_value(graph_);
   nodes_.push_back(draft_.add_node(op, opset_, {inputs.data(), inputs.size()}, output, attributes));
-  model_.nodes[nodes_.back()].name = safeguard_prefix;
+  model_.nodes[nodes_.back()].name = prefix_;
   return output;
 }
 

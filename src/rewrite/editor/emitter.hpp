@@ -15,6 +15,9 @@ namespace dimwise::rewrite {
 using graph::safeguard_prefix;
 inline constexpr std::string_view check_prefix = "dimwise check: ";
 
+/// Of the nodes that `free` adds, which are a model's own from then on.
+inline constexpr std::string_view free_prefix = "free/";
+
 inline bool is_safeguard(std::string_view name) {
   return name.starts_with(safeguard_prefix) || name.starts_with(check_prefix);
 }
@@ -25,13 +28,15 @@ inline bool is_safeguard(const graph::Model& model, NodeId node) {
 /// Collects new nodes for one graph.
 class Emitter {
  public:
-  Emitter(Draft& draft, GraphId graph);
+  Emitter(Draft& draft, GraphId graph, std::string_view prefix = safeguard_prefix);
 
   [[nodiscard]] int opset() const { return opset_; }
 
   /// `op` must be a literal. Without an `output`, the node yields a new value.
   ValueId node(std::string_view op, const Inputs& inputs,
                std::initializer_list<graph::Attribute> attributes = {}, ValueId output = none);
+  /// Lists a node that the draft has already.
+  void keep(NodeId node) { nodes_.push_back(node); }
   ValueId cast(ValueId value, DType to);
   ValueId concat(const Inputs& lists, int axis = 0);
   ValueId constant(DType dtype, Dims dims, std::string bytes);
@@ -59,6 +64,7 @@ class Emitter {
   Draft& draft_;
   graph::Model& model_;
   GraphId graph_;
+  std::string_view prefix_;
   int opset_;
   std::vector<NodeId> nodes_;
   ValueId empty_list_ = none;

@@ -29,6 +29,11 @@ inline constexpr std::string_view reshape = "Reshape";
 inline constexpr std::string_view empty_sequence = "SequenceEmpty";
 inline constexpr std::string_view shape = "Shape";
 inline constexpr std::string_view slice = "Slice";
+inline constexpr std::string_view range = "Range";
+inline constexpr std::string_view where = "Where";
+inline constexpr std::string_view expand = "Expand";
+inline constexpr std::string_view transpose = "Transpose";
+inline constexpr std::string_view gather_nd = "GatherND";
 inline constexpr std::string_view unsqueeze = "Unsqueeze";
 
 }  // namespace dimwise::rewrite::ops

@@ -127,6 +127,7 @@ class Rounds {
     next.redo();
     if (next.study().fails()) return false;
     for (const std::size_t index : lost_conditions(*work_.latest, next.study())) {
+      if (!work_.may_check) return false;
       const Condition& condition = relied_on[index];
       next.options.assumptions.push_back(condition.holds);
       if (asks_for_elements(condition)) next.unchecked.push_back(condition.holds);

@@ -1,0 +1,283 @@
+// free: cuts the model to one sample, frees that sample's sizes, and then maps it over a batch.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "conditions/batch.hpp"
+#include "conditions/describer.hpp"
+#include "dimwise/core/error.hpp"
+#include "dimwise/model/rewrite.hpp"
+#include "infer/refusals.hpp"
+#include "rewrite/editor/changes.hpp"
+#include "rewrite/free/batcher.hpp"
+#include "rewrite/free/one_sample.hpp"
+#include "rewrite/free/refusal.hpp"
+#include "rewrite/free/request.hpp"
+#include "rewrite/free/straighten.hpp"
+#include "rewrite/work.hpp"
+#include "symbolic/text.hpp"
+
+namespace dimwise {
+namespace rewrite {
+namespace {
+
+using analysis::Study;
+
+class Freer {
+ public:
+  Freer(const Study& original, const FreeOptions& what, Plan& plan)
+      : original_(original), what_(what), plan_(plan), work_{Draft(original.model()), {}} {
+    work_.options.rules = original.options().rules;
+    work_.options.runtime = original.options().runtime;
+    work_.options.use_stored_assumptions = false;
+  }
+
+  void run() {
+    step([&](Draft& draft) {
+      forget_types(draft.model());
+      inline_calls(draft);
+      pin_exported_sizes(draft, original_, what_);
+    });
+    request_ = read_request(sound_study(), what_);
+    straighten();
+    if (!request_.batch.empty() && request_.batch.front().exported > 1) cut();
+    if (!request_.others.empty()) free_others();
+    if (!request_.batch.empty()) free_batch();
+    write();
+  }
+
+ private:
+  /// Each step reads the study of the draft before it, which stays until the step is over.
+  void step(const std::function<void(Draft&)>& change) {
+    Draft next = work_.draft.clone();
+    change(next);
+    drop_dead_nodes(next);
+    work_.draft = std::move(next);
+    work_.redo();
+  }
+
+  void step(const std::function<void(Draft&, const Study&)>& change) {
+    const Study& study = sound_study();
+    step([&](Draft& draft) {
+      const Study::Session session(study);
+      change(draft, study);
+    });
+  }
+
+  const Study& sound_study() {
+    const Study& study = work_.study();
+    if (const infer::Finding* const error = study.first_error()) {
+      const NodeRef node = analysis::node_at(study, {error->problem.node});
+      throw Refusal(node, analysis::sentence(node, error->problem.message));
+    }
+    if (const auto demand = study.dead_end())
+      refuse(study.model(), study.inference().demands[*demand].place.node,
+             study.inference().demands[*demand].why);
+    return study;
+  }
+
+  /// Stored shapes have the old sizes. Those of a node without a rule are all that is known of it.
+  void forget_types(graph::Model& model) const {
+    for (ValueId id = 0; id < model.values.size(); ++id) {
+      graph::Value& value = model.values[id];
+      if (value.declared == none || original_.inference().values[id].is_declared ||
+          (value.is_input && value.graph == graph::main_graph))
+        continue;
+      graph::DeclaredType type = model.types[value.declared];
+      type.has_shape = false;
+      value.declared = type.kind == graph::TypeKind::tensor
+                           ? static_cast<graph::TypeId>(model.types.size())
+                           : none;
+      model.types.push_back(type);
+    }
+  }
+
+  [[nodiscard]] std::map<ValueId, int> batch_axes() const {
+    std::map<ValueId, int> axes;
+    for (const FreedAxis& one : request_.batch) axes[one.input] = one.axis;
+    return axes;
+  }
+
+  void straighten() {
+    std::vector<ValueId> batched;
+    for (const FreedAxis& one : request_.batch) batched.push_back(one.input);
+    // A branch that is settled at the exported size may be another one at other sizes.
+    for (bool goes_on = request_.others.empty() && work_.draft.model().graphs.size() > 1;
+         goes_on;) {
+      step([&](Draft& draft, const Study& study) {
+        goes_on = straighten_branches(draft, study, batched);
+      });
+    }
+  }
+
+  void cut() {
+    const std::int64_t batch = request_.batch.front().exported;
+    step([&](Draft& draft, const Study& study) {
+      const analysis::SampleProof proof = prove_samples_apart(study, batch, batch_axes());
+      if (const auto& obstacle = proof.obstacle)
+        refuse(
+            study.model(), obstacle->place.node,
+            fmt::format("{}, in a model that was exported at a batch of {}", obstacle->why, batch));
+      cut_to_one_sample(draft, study, proof, batch);
+      for (const FreedAxis& one : request_.batch) declare_axis(draft, one.input, one.axis, {1, {}});
+      for (const ValueId output : study.graph().outputs) {
+        const auto& place = proof.placements[output];
+        if (place && place->outer.is(1)) request_.output_batches.try_emplace(output, place->axis);
+      }
+    });
+  }
+
+  void free_others() {
+    const Study& exported = sound_study();
+    step([&](Draft& draft) {
+      for (const FreedAxis& one : request_.others)
+        declare_axis(draft, one.input, one.axis, {-1, one.name});
+      plan_.diagnostics = stretch(draft, exported, request_.stretch);
+    });
+    const Study& study = sound_study();
+    const Study::Session session(study);
+    for (const FreedAxis& one : request_.others) require_room(study, one);
+  }
+
+  /// A size that can neither halve nor double is still held by some constant.
+  void require_room(const Study& study, const FreedAxis& freed) const {
+    const auto objection = [&](std::int64_t size) -> const analysis::Clause* {
+      const auto value_of = [&](sym::SymbolId id) -> sym::Expr {
+        const auto other =
+            std::ranges::find(request_.others, study.symbol(id).name, &FreedAxis::name);
+        return other == request_.others.end() ? study.symbol(id).expr
+               : other->name == freed.name    ? size
+                                              : other->exported;
+      };
+      const auto broken =
+          std::ranges::find_if(study.conditions(), [&](const analysis::Clause& one) {
+            return sym::substitute(one.holds, value_of).is_false();
+          });
+      return broken == study.conditions().end() ? nullptr : &*broken;
+    };
+    const analysis::Clause* const clause = objection(2 * freed.exported);
+    if (clause == nullptr || (freed.exported >= 4 && objection(freed.exported / 2) == nullptr))
+      return;
+    const infer::Demand& demand = study.inference().demands[clause->source];
+    refuse(study.model(), demand.place.node,
+           fmt::format("{}, which holds {} at {}: the model needs {}", demand.why, freed.name,
+                       freed.exported, sym::to_string(sym::tidy(clause->holds))));
+  }
+
+  void free_batch() {
+    const auto refusals = [](const Study& study) {
+      return std::ranges::count_if(study.inference().findings, [](const infer::Finding& one) {
+        return one.problem.code == infer::refusal::no_kernel;
+      });
+    };
+    step([&](Draft& draft, const Study& study) {
+      std::map<ValueId, Placement> wanted;
+      for (const auto& [output, axis] : request_.output_batches) wanted[output] = {axis};
+      add_batch(draft, study, batch_axes(), wanted);
+      for (const FreedAxis& one : request_.batch)
+        declare_axis(draft, one.input, one.axis, {-1, one.name});
+    });
+    const Study& study = sound_study();
+    if (refusals(study) == 0 || refusals(original_) > 0) return;
+    const auto lacking = std::ranges::find(study.inference().findings, infer::refusal::no_kernel,
+                                           [](const auto& one) { return one.problem.code; });
+    refuse(study.model(), lacking->problem.node,
+           "would be needed for a batch, and " + lacking->problem.message);
+  }
+
+  void write() {
+    const Study& study = sound_study();
+    const graph::Model& original = original_.model();
+    plan_.edits = edits_for(work_.draft, original);
+    count_changes(work_.draft, original, plan_.summary);
+    analysis::Describer describer(study);
+    plan_.summary.inputs = describer.values(list_inputs(study));
+    plan_.summary.outputs = describer.values(list_outputs(study));
+    plan_.summary.conditions = describer.conditions(study.conditions());
+    if (!request_.batch.empty()) plan_.summary.dynamic.push_back(request_.batch.front().name);
+    std::ranges::copy(request_.stretch.names, std::back_inserter(plan_.summary.dynamic));
+
+    plan_.edits.drops_stray_types = true;
+    for (ValueId id = 0; id < original.values.size(); ++id) {
+      if (original.values[id].declared != none && !original_.inference().values[id].is_declared)
+        plan_.edits.dropped_types.insert(id);
+    }
+    for (const FreedAxis& one : request_.batch) state_input(one.input);
+    for (const FreedAxis& one : request_.others) state_input(one.input);
+    for (const GraphId id : graphs_in_use(study.model())) {
+      const graph::Graph& graph = study.model().graphs[id];
+      if (graph.function != none) continue;
+      for (const ValueId output : graph.outputs) state_result(study, output);
+      for (const ValueId input : graph.inputs) {
+        if (id != graph::main_graph) state_result(study, input);
+      }
+    }
+  }
+
+  void state_input(ValueId input) {
+    const graph::Model& model = work_.draft.model();
+    auto& shape = plan_.edits.types[input].shape.emplace();
+    for (const graph::DeclaredDim& dim :
+         graph::Model::view(model.dims, model.types[model.values[input].declared].dims))
+      shape.push_back({dim.size, std::string(dim.name)});
+  }
+
+  void state_result(const Study& study, ValueId id) {
+    const graph::Value& value = study.model().values[id];
+    if (value.is_input && value.graph == graph::main_graph) return;
+    const infer::Value& known = study.inference().values[id];
+    graph::NewType& type = plan_.edits.types[id];
+    if (known.kind == graph::TypeKind::sequence) type.containers.emplace_back();
+    if (known.kind != graph::TypeKind::tensor || !known.has_rank) return;
+    type.shape.emplace();
+    for (const sym::Expr size : known.shape) {
+      constexpr std::size_t longest_name = 80;
+      const bool is_named = size.known() && !size.is_constant() &&
+                            !sym::depends_on_contents(size) && value.graph == graph::main_graph;
+      const std::string name =
+          is_named && sym::node_of(size).weight < longest_name ? sym::to_string(size) : "";
+      type.shape->push_back({size.value().value_or(-1), name});
+    }
+  }
+
+  const Study& original_;
+  const FreeOptions& what_;
+  Plan& plan_;
+  Work work_;
+  Request request_;
+};
+
+Planner planner_of(const FreeOptions& what, const AnalysisOptions& options) {
+  if (!options.dims.empty() || !options.input_shapes.empty() || !options.assumptions.empty() ||
+      !options.values.empty()) {
+    throw Error("bad-option",
+                fmt::format("free takes no sizes, values or assumptions for granted: name the axes "
+                            "with {}, and give the sizes of the export with {}",
+                            what.names.input_shapes, what.names.exported_at));
+  }
+  return [&what](const analysis::State& state, Plan& plan) {
+    try {
+      Freer(state.study(), what, plan).run();
+    } catch (const Refusal& refusal) {
+      plan.diagnostics = {{Severity::error, "cannot-free", refusal.node,
+                           "the model cannot be freed", refusal.message}};
+    }
+  };
+}
+
+}  // namespace
+}  // namespace rewrite
+
+Rewrite free(const std::string& path, const FreeOptions& what, const AnalysisOptions& options,
+             const RewriteOptions& how) {
+  return rewrite::rewrite_file(path, options, rewrite::planner_of(what, options),
+                               rewrite::without_tolerance(how));
+}
+
+Rewrite free_bytes(std::string bytes, const FreeOptions& what, const AnalysisOptions& options,
+                   const RewriteOptions& how) {
+  return rewrite::rewrite_bytes(std::move(bytes), options, rewrite::planner_of(what, options),
+                                rewrite::without_tolerance(how));
+}
+
+}  // namespace dimwise
