@@ -37,6 +37,9 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument(
         "--guard", action="store_true", help="check only the guard and the everyday sizes"
     )
+    parser.add_argument(
+        "--free", action="store_true", help="check only free and independent samples"
+    )
     release = "onnxruntime-" + ".".join(onnxruntime.__version__.split(".")[:2])
     parser.add_argument(
         "--runtime",
@@ -71,6 +74,7 @@ def main() -> int:
             args.shapes,
             args.strict,
             args.guard,
+            args.free,
         )
         for seed in args.seeds or range(args.seed, args.seed + args.graphs):
             if args.show:

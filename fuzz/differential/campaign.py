@@ -65,6 +65,7 @@ class Campaign:
     only_shapes: bool = False
     only_strict: bool = False
     only_guard: bool = False
+    only_batching: bool = False
 
     counts: Counter[str] = field(default_factory=Counter)
     exclusions: Counter[str] = field(default_factory=Counter)
@@ -77,7 +78,9 @@ class Campaign:
         sessions.warm_up()
 
     def case(self, seed: int) -> Case:
-        with_idioms = (self.only_rewrites and seed % 2 == 0) or (self.only_strict and seed % 4 == 0)
+        with_idioms = (self.only_rewrites and seed % 2 == 0) or (
+            (self.only_strict or self.only_batching) and seed % 4 == 0
+        )
         case = self.sandbox.call(generate, seed, self.only, with_idioms)
         return self.sandbox.call(disturbed, case, seed) if self.only_strict else case
 
@@ -155,6 +158,10 @@ class Campaign:
             from fuzz.differential.guarded import check_guard
 
             return check_guard(case, self.dimwise.runtime, self.sandbox)
+        if self.only_batching and self.dimwise:
+            from fuzz.differential.batching import check_batching
+
+            return check_batching(case, self.sandbox)
         return None
 
     def _examine(self, finding: Finding, case: Case) -> list[Finding]:

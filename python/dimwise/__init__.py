@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from ._results import Peak as Peak
     from ._results import PolicyViolation as PolicyViolation
     from ._results import RewriteSummary as RewriteSummary
+    from ._results import Samples as Samples
     from ._results import ShapeCase as ShapeCase
     from ._results import Symbol as Symbol
     from ._results import TraceStep as TraceStep
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     from ._rewrite import annotate as annotate
     from ._rewrite import fix as fix
     from ._rewrite import fold as fold
+    from ._rewrite import free as free
     from ._rules import Claim as Claim
     from ._rules import Formula as Formula
     from ._rules import Node as Node
@@ -130,13 +132,14 @@ else:
             "Peak",
             "PolicyViolation",
             "RewriteSummary",
+            "Samples",
             "ShapeCase",
             "Symbol",
             "TraceStep",
             "Unknown",
             "Value",
         ],
-        "_rewrite": ["Rewrite", "annotate", "fix", "fold"],
+        "_rewrite": ["Rewrite", "annotate", "fix", "fold", "free"],
         "_rules": ["Claim", "Formula", "Node"],
     }
     _HOMES = {name: home for home, names in _NAMES.items() for name in names}

@@ -22,6 +22,7 @@ from ._results import (
     MemoryFit,
     Nearest,
     PolicyViolation,
+    Samples,
     Symbol,
     Unknown,
     Value,
@@ -185,6 +186,11 @@ class Analysis:
     def ties(self) -> Mapping[str, tuple[str, ...]]:
         """By the name that text shows: the input sizes that it stands for, and takes for equal."""
         return self._once("ties", lambda native: MappingProxyType(native.ties()))
+
+    @property
+    def samples(self) -> Samples:
+        """Whether the samples of a batch are independent, at any size."""
+        return self._once("samples", _model.Analysis.samples)
 
     @property
     def memory_fit(self) -> MemoryFit | None:

@@ -126,6 +126,22 @@ class FlagCase:
 
 
 @dataclass(frozen=True, slots=True)
+class Samples:
+    """Whether each sample of a batch gets what it would get alone."""
+
+    along: str | None
+    """The input size that counts them. None if the model has no dynamic batch."""
+    independent: bool | None
+    """True is a proof for every size and all contents. None if there is none either way."""
+    node: str | None
+    op: str | None
+    why: str
+    """Unless they are independent: why the proof ends there."""
+    output_axes: dict[str, int]
+    """For the outputs that are known to have the batch on one axis."""
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnostic:
     """A fault or a remark. `code` is stable; `detail` is a second sentence, or empty."""
 
@@ -304,7 +320,10 @@ class RewriteSummary:
     pinned: dict[str, int]
     """The input sizes that `fix` made constants."""
     dynamic: tuple[str, ...]
-    """Those that `fix` left dynamic."""
+    """Those that `fix` left dynamic, or that `free` made so."""
+    inputs: tuple[Value, ...]
+    """For `free`: those of the result, like `outputs` and `conditions`."""
+    outputs: tuple[Value, ...]
     assumptions: tuple[str, ...]
     conditions: tuple[Condition, ...]
     """Demanded by nodes of the original, which the result may no longer have."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, SupportsIndex, Unpack
 
 from . import _model
 from ._analysis import Analysis, refusal
-from ._arguments import Path, encoded, entries, file_name
+from ._arguments import Path, encoded, entries, file_name, integer, items
 from ._options import Options, Settings
 from ._origin import Origin
 from ._results import Diagnostic, RewriteSummary
@@ -29,11 +29,22 @@ class How:
     tolerate_errors: bool = False
 
 
+@dataclass(frozen=True)
+class Axes:
+    """What `free` is to free, as the extension module reads it."""
+
+    input_shapes: dict[bytes, list[bytes]]
+    output_shapes: dict[bytes, list[bytes]]
+    exported_at: dict[bytes, int]
+    keep: list[bytes]
+
+
+NamedShapes = Mapping[str, Iterable[SupportsIndex | str | None]]
 Rewriter = Callable[[bytes, bool, Settings, How], _model.Rewrite]
 
 
 class Rewrite:
-    """A model that `annotate`, `fix` or `fold` has rewritten.
+    """A model that `annotate`, `fix`, `free` or `fold` has rewritten.
 
     It holds a copy of the weights that lie within the model's file, so that file may be
     overwritten. One that was given an `output` instead keeps both files open, and needs only one of
@@ -47,7 +58,7 @@ class Rewrite:
     """Those of the analysis, those of the rewrite, and those of writing to `output`."""
 
     def __init__(self, native: _model.Rewrite, origin: Origin) -> None:
-        """Use `annotate`, `fix` or `fold`."""
+        """Use `annotate`, `fix`, `free` or `fold`."""
         self._native = native
         self.analysis = Analysis(origin)
         self.summary = native.summary()
@@ -138,6 +149,52 @@ def fix(
     return _rewrite(
         _model.fix, model, output, options, rename, trust_names=trust_names, checks=checks
     )
+
+
+def _named_shapes(shapes: NamedShapes | None, what: str) -> dict[bytes, list[bytes]]:
+    def text(size: object) -> bytes:
+        if isinstance(size, str):
+            return encoded(size, what)
+        return b"%d" % (-1 if size is None else integer(size, f"each size in {what}"))
+
+    return {
+        encoded(name): [text(size) for size in items(shape, f"the shape of {name!r}")]
+        for name, shape in entries(shapes, what)
+    }
+
+
+def free(
+    model: Model,
+    output: Path | None = None,
+    *,
+    input_shapes: NamedShapes | None = None,
+    output_shapes: NamedShapes | None = None,
+    exported_at: Mapping[str, SupportsIndex] | None = None,
+    keep: str | Iterable[str] = (),
+    runtime: str | None = None,
+) -> Rewrite:
+    """Makes the batch dynamic, or else the axes that have a name in `input_shapes`.
+
+    For each sample, the result gives what the original gives for that sample alone. A height, a
+    width or a length is freed only where the graph forces the answer; `output_shapes` and the nodes
+    to `keep` decide what it leaves open. `exported_at` has the true sizes of axes that were only
+    renamed to be dynamic. A model that cannot be freed raises ModelError, and nothing is written.
+    """
+    axes = Axes(
+        _named_shapes(input_shapes, "input_shapes"),
+        _named_shapes(output_shapes, "output_shapes"),
+        {encoded(name): integer(size, name) for name, size in entries(exported_at, "exported_at")},
+        [
+            encoded(node, "keep")
+            for node in ([keep] if isinstance(keep, str) else items(keep, "keep"))
+        ],
+    )
+
+    def rewriter(source: bytes, is_path: bool, settings: Settings, how: How) -> _model.Rewrite:
+        return _model.free(source, is_path, settings, how, axes)
+
+    options: Options = {"runtime": runtime}
+    return _rewrite(rewriter, model, output, options, None, trust_names=False, checks=True)
 
 
 def fold(

@@ -102,9 +102,11 @@ class Resolver {
       return dim.size < 0 || size == free_axis || dim.size == size;
     };
     if (!std::ranges::equal(graph::Model::view(model_.dims, type.dims), sizes, fits)) {
+      const char* const hint =
+          type.dims.count == sizes.size() ? "; `dimwise free` makes fixed sizes dynamic" : "";
       throw Error("input-shape-mismatch",
-                  fmt::format("the input '{}' cannot have the shape [{}]: it is {}", input.name,
-                              fmt::join(sizes, ", "), infer::declared_text(model_, type)));
+                  fmt::format("the input '{}' cannot have the shape [{}]: it is {}{}", input.name,
+                              fmt::join(sizes, ", "), infer::declared_text(model_, type), hint));
     }
     for (const infer::InputSymbol& symbol : naming_.bare()->inference().input_symbols) {
       for (const auto& [holder, axis] : symbol.axes) {

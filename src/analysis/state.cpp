@@ -25,7 +25,8 @@ State::State(graph::Model model, const AnalysisOptions& options,
   make_study();
   naming_->offer(study_);
   reach_verdict();
-  if (options.policy) violations = find_violations(study_, options);
+  if (options.policy)
+    violations = find_violations(study_, options, [this]() -> const Samples& { return samples(); });
   add_violations(std::move(violations), verdict_);
 }
 

@@ -45,6 +45,12 @@ struct Variance {
 };
 using Kind = Variance::Kind;
 
+/// Any other size may hide that of the batch.
+bool follows_from_inputs(const Shape& shape) {
+  return std::ranges::all_of(
+      shape, [](Expr size) { return size.known() && !sym::depends_on_contents(size); });
+}
+
 bool is_empty_sequence(const infer::Value& value) {
   return value.kind == graph::TypeKind::sequence && value.extras && value.extras->length.is(0);
 }
@@ -115,10 +121,35 @@ class SampleWalk {
   [[nodiscard]] bool may_count(Expr size) const {
     return !size.known() || (!batch_.is_constant() && infer::mentions(size, batch_));
   }
-  [[nodiscard]] bool is_free_of_batch(const infer::Value& value) const {
+  /// Whether the output's elements are known, and none comes from the size of the batch.
+  [[nodiscard]] bool is_free_of_batch(const InferredNode& node) const {
+    const infer::Value& value = node.output();
     const auto is_open = [&](Expr one) { return may_count(one) || sym::depends_on_contents(one); };
-    return value.has_elements && std::ranges::none_of(value.elements, is_open) &&
-           std::ranges::none_of(value.shape, is_open);
+    if (!value.has_elements || std::ranges::any_of(value.elements, is_open) ||
+        std::ranges::any_of(value.shape, is_open))
+      return false;
+    if (!batch_.is_constant()) return true;
+    // A number does not show where it came from. A part of a shape is free if no multiple is in it.
+    const auto is_multiple = [&](Expr one) {
+      return one.value().value_or(1) % batch_.value().value_or(1) == 0;
+    };
+    const graph::NodeId source =
+        node.has_input(0) ? model_.values[node.input_id(0)].producer : none;
+    const Family family = kinships_[node.node().op]->family;
+    const bool picks = (family == Family::gather || family == Family::slice) && source != none &&
+                       kinships_[model_.nodes[source].op]->family == Family::measure &&
+                       node.constants(1);
+    if (!picks && family != Family::measure) return false;
+    const ValueId measured = picks ? model_.inputs_of(model_.nodes[source])[0] : node.input_id(0);
+    if (states_[measured].kind != Kind::placed) return false;
+    const Shape& shape = node.value(measured).shape;
+    const int axis = states_[measured].place.axis;
+    if (std::ranges::none_of(value.elements, is_multiple)) return true;
+    const bool is_whole =
+        picks && node.input(0).shape.count().is(shape.rank()) && value.elements.size() == 1;
+    const auto index = is_whole ? node.constants(1).value().front().value() : std::nullopt;
+    return index && *index >= -shape.rank() && *index < shape.rank() &&
+           (*index + shape.rank()) % shape.rank() != axis;
   }
 
   void walk(const infer::Scope& scope) {
@@ -145,8 +176,7 @@ class SampleWalk {
     }
     const bool has_bodies = model_.graphs.size() > 1 && !bodies_of(model_, node.id).empty();
     if (has_bodies) return set_outputs(node, blocked(node, "has a body that is not followed"));
-    if (worst.kind == Kind::shared ||
-        (node.node().outputs.count == 1 && is_free_of_batch(node.output())))
+    if (worst.kind == Kind::shared || (node.node().outputs.count == 1 && is_free_of_batch(node)))
       return set_outputs(node, {});
     if (kinship.family == Family::measure) {
       const auto is_open = [](Expr one) { return !one.known() || sym::depends_on_contents(one); };
@@ -176,12 +206,12 @@ class SampleWalk {
   Variance from_counts(const InferredNode& node, Family family) {
     const infer::Value& output = node.output();
     const auto shape = infer::shape_of_items(output);
-    if (!shape) return {Kind::counted};
+    if (!shape || !follows_from_inputs(*shape)) return {Kind::counted};
     const auto counting = std::ranges::count_if(*shape, [&](Expr size) { return may_count(size); });
     const bool repeats = family == Family::expand || family == Family::tile;
     const bool is_sized = family == Family::fill ||
                           ((repeats || is_reshape(family)) && input(node, 0).kind == Kind::shared);
-    if (counting == 0) return {is_sized ? Kind::shared : Kind::counted};
+    if (counting == 0) return {is_sized && !batch_.is_constant() ? Kind::shared : Kind::counted};
     const auto axis = static_cast<int>(
         std::ranges::find_if(*shape, [&](Expr size) { return may_count(size); }) - shape->begin());
     const auto inner = whole_quotient((*shape)[axis], batch_);
@@ -205,7 +235,8 @@ class SampleWalk {
   Variance reshaped(const InferredNode& node) {
     Variance state = input(node, 0);
     const auto shape = infer::shape_of_items(node.output());
-    if (!shape || state.is_first_column || input(node, 1).kind > Kind::counted)
+    if (!shape || state.is_first_column || input(node, 1).kind > Kind::counted ||
+        (input(node, 1).kind == Kind::counted && !follows_from_inputs(*shape)))
       return blocked(node, "gives a shape that is not known");
     const Expr rounds = state.kind == Kind::scattered
                             ? state.place.outer
@@ -218,12 +249,8 @@ class SampleWalk {
           is_any && (*shape)[axis].is(node.shape(0).at(state.place.axis)) && place->outer.is(1);
       return {Kind::placed, {axis, is_same ? Expr::unknown() : place->outer}, state.stride};
     }
-    const bool is_known = std::ranges::all_of(
-        *shape, [](Expr size) { return size.known() && !sym::depends_on_contents(size); });
     const std::uint32_t obstacle =
-        blocked(node, scatters,
-                is_known && !is_any && shape->count().known() && is_plain_product(*shape))
-            .obstacle;
+        blocked(node, scatters, !is_any && is_plain_product(*shape)).obstacle;
     return {Kind::scattered, {0, rounds}, state.stride, false, obstacle};
   }
 
@@ -281,10 +308,14 @@ class SampleWalk {
       const Variance& state = input(node, i);
       const auto [axis, broadcasts] = mapped.inputs[i];
       if (!node.has_input(i) || is_empty_sequence(node.input(i))) continue;
+      if (axis == MappedAxis::descriptive && state.kind == Kind::counted &&
+          !follows_from_inputs(node.output_shape()))
+        return refuse(counts);
       if (axis == MappedAxis::descriptive &&
           (state.kind <= Kind::counted || axes.family() == Family::cast_like))
         continue;
-      if (state.kind == Kind::counted) return refuse(counts);
+      const bool is_whole = axis >= 0 && batch_.is_constant() && size_at(i).is(size);
+      if (state.kind == Kind::counted && !is_whole) return refuse(counts);
       if (state.kind == Kind::placed) {
         const bool agrees = axis == state.place.axis && size_at(i).is(size) &&
                             (!state.place.outer.known() || state.place.outer.is(outer));
@@ -326,11 +357,12 @@ class SampleWalk {
       with_stride += has_stride(i) ? 1 : 0;
     }
     if (with_stride == 0) return true;
-    const std::string_view op = node.op().name;
+    const bool adds = axes.habit() == infer::Habit::adds;
+    const bool multiplies = axes.habit() == infer::Habit::multiplies;
     result.stride = input(node, 0).stride;
-    if (op == "Add") {
+    if (adds) {
       result.stride += input(node, 1).stride;
-    } else if (op == "Mul") {
+    } else if (multiplies) {
       const std::size_t factor = has_stride(0) ? 1 : 0;
       infer::Value value = node.input(factor);
       if (input(node, factor).kind != Kind::shared || !infer::load_elements(model_, value, 1) ||
@@ -346,7 +378,7 @@ class SampleWalk {
       return false;
     }
     return result.stride.known() && node.output().dtype == DType::int64 &&
-           (op == "Add" || op == "Mul" || (with_stride == 1 && has_stride(0)));
+           (adds || multiplies || (with_stride == 1 && has_stride(0)));
   }
 
   /// Handles a node that picks from each sample by indices that name that sample.

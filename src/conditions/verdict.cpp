@@ -313,6 +313,7 @@ class Judge {
       warning.message = fmt::format("{0} is declared dynamic, but the model runs only at {0} = {1}",
                                     study_.symbol(id).name, axis.size);
       add_culprit(warning, nullptr, study_, axis.clause);
+      warning.detail += "; `dimwise free` may repair that";
     }
   }
 

@@ -51,6 +51,9 @@ struct PlacedNode {
   /// Each replaces the original's attribute of that name, or is added.
   std::vector<NewAttribute> attributes = {};
   std::vector<std::string> dropped_attributes = {};
+  /// An output that has another name is another value, and the old one's type does not come with
+  /// it.
+  bool yields_other_values = false;
   std::string domain = {};  ///< of a new node
 };
 

@@ -53,7 +53,9 @@ class DeclarationCheck {
     report(types, Severity::error, "declared-type-mismatch",
            "ONNX Runtime refuses to load a model that states a wrong type");
     report(merged, Severity::warning, "batch-lost",
-           "the samples of a batch do not come out one by one, and may be mixed");
+           "the samples of a batch do not come out one by one, and may be mixed; if the batch was "
+           "only "
+           "renamed, `dimwise free` repairs that");
     const std::optional<std::string> misleading =
         result_.releases.bits != 0 ? find_misleading_shape() : std::nullopt;
     if (!misleading) {

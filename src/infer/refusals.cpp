@@ -68,8 +68,9 @@ void find_values_lost_in_folding(const graph::Model& model, Inference& result) {
   std::vector<bool> is_settled(model.nodes.size());
   std::vector<ValueId> measured;
   for_each_node(model, result, [&](const InferredNode& node) {
-    if (node.op().name == "If") is_settled[node.id] = node.constants(0).has_value();
-    if (node.op().name == "Shape" && node.input(0).has_rank && node.shape(0).count().is_constant())
+    if (has_trait(node.op(), takes_a_branch)) is_settled[node.id] = node.constants(0).has_value();
+    if (has_trait(node.op(), reads_only_shape) && node.output().shape.rank() == 1 &&
+        node.input(0).has_rank && node.shape(0).count().is_constant())
       measured.push_back(node.input_id(0));
   });
   std::vector<int> readers(model.values.size());

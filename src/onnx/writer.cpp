@@ -107,7 +107,7 @@ class GraphWriter {
     if (placed.takes_over != none && id_of(placed.outputs[0]) != placed.takes_over) {
       arrivals_.emplace_back(placed.takes_over, placed.outputs[0]);
     }
-    if (placed.original == none) return;
+    if (placed.original == none || placed.yields_other_values) return;
     const auto outputs = model_.outputs_of(model_.nodes[placed.original]);
     for (std::size_t i = 0; i < std::min(outputs.size(), placed.outputs.size()); ++i) {
       if (outputs[i] == none || placed.outputs[i].empty()) continue;

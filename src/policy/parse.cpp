@@ -134,11 +134,12 @@ class Table {
   std::vector<std::string_view> known_;
 };
 
-constexpr std::array<std::pair<std::string_view, bool Policy::*>, 5> switch_keys{{
+constexpr std::array<std::pair<std::string_view, bool Policy::*>, 6> switch_keys{{
     {"allow_empty_tensors", &Policy::allow_empty_tensors},
     {"allow_constant_outputs", &Policy::allow_constant_outputs},
     {"allow_unsorted_nodes", &Policy::allow_unsorted_nodes},
     {"finite_attributes", &Policy::finite_attributes},
+    {"independent_samples", &Policy::independent_samples},
     {"scan_weights", &Policy::scan_weights},
 }};
 

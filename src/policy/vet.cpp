@@ -150,29 +150,40 @@ std::optional<PolicyViolation> vet_memory(const std::shared_ptr<const Study>& st
   return violation;
 }
 
+std::optional<PolicyViolation> vet_samples(const Samples& samples) {
+  if (samples.independent == true) return std::nullopt;
+  return PolicyViolation{
+      .key = "independent_samples",
+      .node = samples.node,
+      .message = samples.independent
+                     ? "the samples of a batch affect each other"
+                     : "it cannot be proved that the samples of a batch are independent",
+      .remedy = sentence(samples.node, samples.why),
+      .is_unproved = !samples.independent.has_value()};
+}
+
 }  // namespace
 }  // namespace policy
 
 std::vector<PolicyViolation> find_violations(const std::shared_ptr<const Study>& study,
-                                             const AnalysisOptions& options) {
+                                             const AnalysisOptions& options,
+                                             const std::function<const Samples&()>& samples) {
   using namespace policy;
   const Policy& rules = *options.policy;
   if (const auto mistake = find_mistake(rules)) throw Error("invalid-policy", mistake->text());
-  // A costing also recovers the values inside functions.
-  std::optional<Costing> costing;
-  if (!study->fails() && (rules.max_memory || !study->inference().calls.empty())) {
-    costing.emplace(study);
-  }
-  auto memory =
-      costing && rules.max_memory ? vet_memory(study, *costing, *rules.max_memory) : std::nullopt;
+  auto memory = !study->fails() && rules.max_memory
+                    ? vet_memory(study, Costing(study), *rules.max_memory)
+                    : std::nullopt;
+  auto mixing = rules.independent_samples ? vet_samples(samples()) : std::nullopt;
 
-  Vetting vetting(costing ? costing->study() : *study, rules);
+  Vetting vetting(*study, rules);
   vet_counts(vetting);
   if (rules.max_name_length) vet_names(vetting, *rules.max_name_length);
   if (!rules.allow_unsorted_nodes) vet_order(vetting);
   if (rules.finite_attributes) vet_float_attributes(vetting);
   const StoredWeights weights = walk(vetting);
   if (memory) vetting.add_whole(std::move(*memory));
+  if (mixing) vetting.add_whole(std::move(*mixing));
   vet_weights(vetting, weights, options.on_scan_progress);
   return std::move(vetting).finish();
 }

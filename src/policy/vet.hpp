@@ -1,6 +1,7 @@
 // Holds a model to a policy.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -11,7 +12,8 @@ namespace dimwise::analysis {
 
 /// Those of the options' policy.
 std::vector<PolicyViolation> find_violations(const std::shared_ptr<const Study>& study,
-                                             const AnalysisOptions& options);
+                                             const AnalysisOptions& options,
+                                             const std::function<const Samples&()>& samples);
 
 /// Adds each to the verdict, as data and as an error.
 void add_violations(std::vector<PolicyViolation> violations, Verdict& verdict);

@@ -42,6 +42,7 @@ def fuzz_for(runtime, graphs, check="--shapes", **environment):
     counted = {
         "--strict": "runs that succeed and --strict passes",
         "--guard": "graphs that are complete",
+        "--free": "batches of 1 that are freed",
     }
     found = re.search(rf"([\d,]+) {counted.get(check, 'graphs that ran')}", done.stdout)
     return int(found[1].replace(",", ""))
@@ -57,6 +58,10 @@ def test_what_strict_passes_runs_in_a_default_session():
 
 def test_what_the_guard_passes_runs_in_a_default_session():
     assert fuzz_for("onnxruntime-1.32", 400, "--guard") >= 150
+
+
+def test_a_freed_batch_gives_each_sample_its_own_result():
+    assert fuzz_for("onnxruntime-1.32", 600, "--free") >= 200
 
 
 def test_the_oldest_release_as_stated():

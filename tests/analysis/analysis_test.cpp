@@ -293,6 +293,8 @@ TEST(CustomRule, ExtendsAnAnalysis) {
             "                 256 KiB more for each thread\n"
             "         peak    at most 2*rows*(6*batch + 1) bytes, at Patches cutter\n"
             "         MACs    unknown: Patches cutter has no count of its arithmetic\n"
+            "samples  not proved independent along batch  Patches cutter is not known to treat "
+            "samples apart\n"
             "assumes  batch, rows >= 1\n");
 }
 

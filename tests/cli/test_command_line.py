@@ -86,6 +86,7 @@ def test_check_gives_the_signature_and_the_conditions():
             "         weights  54.1 KiB, 13,854 parameters",
             "         peak     96*batch*height*width bytes, at Concat /up.2/Concat",
             "         MACs     975*batch*height*width",
+            "samples  independent along batch  axis 0 of mask",
             "assumes  batch, height, width >= 1",
         ),
         "",
@@ -97,7 +98,7 @@ def test_check_as_json():
     assert list(report) == [
         *("schema", "ok", "complete", "runtime", "inputs", "outputs", "symbols", "conditions"),
         *("cautions", "assumptions", "assumed_equal", "values", "everyday", "ties"),
-        *("element_limits", "cost", "diagnostics"),
+        *("element_limits", "samples", "cost", "diagnostics"),
     ]
     assert list(report["values"]) == report["inputs"] + report["outputs"]
     assert report["values"]["logits"] == {"dtype": "float32", "shape": ["batch", "seq", 100]}

@@ -102,6 +102,8 @@ struct Policy {
   bool allow_constant_outputs = true;
   bool allow_unsorted_nodes = true;
   bool finite_attributes = false;
+  /// It must be proved that the samples of a dynamic batch do not affect each other.
+  bool independent_samples = false;
   /// Read every weight, and refuse NaN, infinity, a negative variance and coefficients that
   /// overflow. Nothing else in an analysis reads large weights.
   bool scan_weights = false;

@@ -119,6 +119,13 @@ nb::object to_python(const FlagCase& one) {
                              to_python(one.cautions), to_python(one.element_limits)});
 }
 
+nb::object to_python(const Samples& samples) {
+  return record("Samples", {to_name_or_none(samples.along),
+                            samples.independent ? flag(*samples.independent) : nb::none(),
+                            name_of(samples.node), op_of(samples.node), to_sentence(samples.why),
+                            to_python(samples.output_axes)});
+}
+
 nb::object to_python(const Diagnostic& diagnostic) {
   return record("Diagnostic",
                 {word_for(diagnostic.severity, "note", "warning", "error"),
@@ -195,6 +202,8 @@ nb::object to_python(const RewriteSummary& summary) {
                                    to_python(summary.types_dropped),
                                    to_python(summary.pinned),
                                    to_python(summary.dynamic),
+                                   to_python(summary.inputs),
+                                   to_python(summary.outputs),
                                    to_python(summary.assumptions),
                                    to_python(summary.conditions),
                                    to_python(summary.values),

@@ -66,6 +66,7 @@ nb::object to_python(const SymbolInfo& symbol);
 nb::object to_python(const Condition& condition);
 nb::object to_python(const ElementLimit& limit);
 nb::object to_python(const FlagCase& one);
+nb::object to_python(const Samples& samples);
 nb::object to_python(const Diagnostic& diagnostic);
 nb::object to_python(const Nearest& nearest);
 nb::object to_python(const TraceStep& step);

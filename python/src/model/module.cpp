@@ -101,6 +101,26 @@ Rewrite rewrite_source(const nb::bytes& source, bool is_path, nb::handle setting
                  : OfBytes(std::string(bytes), options, how);
 }
 
+/// `axes` is a dimwise._rewrite.Axes.
+Rewrite free_source(const nb::bytes& source, bool is_path, nb::handle settings,
+                    nb::handle rewrite_options, nb::handle axes) {
+  const auto shapes_in = [axes](const char* name) {
+    FreeOptions::Shapes shapes;
+    for (const auto [value, sizes] : nb::cast<nb::dict>(axes.attr(name)))
+      shapes[text_of(value)] = vector_of(sizes, text_of);
+    return shapes;
+  };
+  const FreeOptions what{shapes_in("input_shapes"), shapes_in("output_shapes"),
+                         sizes_of(nb::cast<nb::dict>(axes.attr("exported_at"))),
+                         vector_of(axes.attr("keep"), text_of)};
+  const AnalysisOptions options = options_of(settings);
+  const RewriteOptions how = rewrite_options_of(rewrite_options);
+  const std::string_view bytes = view_of(source);
+  const WithoutGil released;
+  return is_path ? free(std::string(bytes), what, options, how)
+                 : free_bytes(std::string(bytes), what, options, how);
+}
+
 template <auto Question>
 nb::object answer(const Analysis& analysis) {
   return to_python(without_gil([&] { return (analysis.*Question)(); }));
@@ -180,6 +200,7 @@ void bind_analysis(nb::module_& module) {
       .def("element_limits", answer<&Analysis::element_limits>)
       .def("flag_cases", answer<&Analysis::flag_cases>)
       .def("ties", answer<&Analysis::ties>)
+      .def("samples", answer<&Analysis::samples>)
       .def("memory_fit", answer<&Analysis::memory_fit>)
       .def("policy_violations", answer<&Analysis::policy_violations>)
       .def("value", answer_for_name<&Analysis::value>)
@@ -228,6 +249,7 @@ void bind_rewrites(nb::module_& module) {
       .def("save", save);
   module.def("annotate", rewrite_source<annotate, annotate_bytes>);
   module.def("fix", rewrite_source<fix, fix_bytes>);
+  module.def("free", free_source);
   module.def("fold", rewrite_source<fold, fold_bytes>);
 }
 

@@ -14,11 +14,16 @@ constexpr Kinship fixed(std::string_view names, std::string_view layout) {
   return {names, Family::fixed, first_input, 0, layout};
 }
 
+constexpr Kinship with(Habit habit, Kinship kinship) {
+  kinship.habit = habit;
+  return kinship;
+}
+
 constexpr auto kinships = std::to_array<Kinship>({
-    {"Abs Acos Acosh Add Affine And Asin Asinh Atan Atanh BitCast BitShift BitwiseAnd BitwiseNot "
+    {"Abs Acos Acosh Affine And Asin Asinh Atan Atanh BitCast BitShift BitwiseAnd BitwiseNot "
      "BitwiseOr BitwiseXor Cast Ceil Celu Cos Cosh Div Elu Equal Erf Exp Expm1 Floor Gelu Greater "
      "GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Less LessOrEqual Log "
-     "Log1p Max Mean MemcpyFromHost MemcpyToHost Min Mish Mod Mul Neg Not Or PRelu "
+     "Log1p Max Mean MemcpyFromHost MemcpyToHost Min Mish Mod Neg Not Or "
      "ParametricSoftplus Pow Reciprocal RegexFullMatch Relu Round Scale ScaledTanh Selu Shrink "
      "Sigmoid Sign Sin Sinh Softplus Softsign Sqrt StringConcat Sub Sum Swish Tan Tanh "
      "ThresholdedRelu Where Xor Bernoulli RandomNormalLike RandomUniformLike ml.Binarizer "
@@ -27,6 +32,9 @@ constexpr auto kinships = std::to_array<Kinship>({
     {"Clip Dropout ms.QLinearSigmoid ms.QLinearLeakyRelu", Family::elementwise},
     {"ms.QLinearAdd ms.QLinearMul", Family::elementwise, inputs_at(0, 3)},
     {"ms.QLinearWhere", Family::elementwise, inputs_at(0, 1, 4)},
+    with(Habit::keeps_first_shape, {"PRelu", Family::elementwise, every_input}),
+    with(Habit::adds, {"Add", Family::elementwise, every_input}),
+    with(Habit::multiplies, {"Mul", Family::elementwise, every_input}),
     {"CastLike", Family::cast_like},
     {"QuantizeLinear DequantizeLinear ms.QuantizeLinear ms.DequantizeLinear", Family::quantize,
      first_input, 1},
@@ -37,22 +45,28 @@ constexpr auto kinships = std::to_array<Kinship>({
      Family::leading, first_input, 1},
     {"Det Trilu ms.Trilu ms.Inverse", Family::leading, first_input, 2},
 
-    fixed("AveragePool BatchNormalization Col2Im Conv ConvInteger ConvTranspose Crop DFT "
-          "DepthToSpace GlobalAveragePool GlobalLpPool GlobalMaxPool GroupNormalization "
-          "ImageScaler InstanceNormalization LRN LpPool MaxPool QLinearConv STFT SpaceToDepth "
+    fixed("Col2Im Crop DFT "
+          "DepthToSpace GlobalAveragePool GlobalLpPool GlobalMaxPool "
+          "ImageScaler LRN QLinearConv STFT SpaceToDepth "
           "TfIdfVectorizer ml.Imputer ml.LinearRegressor ml.Normalizer ml.SVMRegressor ml.Scaler "
           "ml.TreeEnsemble ml.TreeEnsembleRegressor ml.ZipMap ms.BiasSplitGelu ms.GroupNorm "
-          "ms.NhwcConv ms.NhwcMaxPool ms.QLinearAveragePool ms.QLinearConv "
+          "ms.NhwcConv ms.NhwcMaxPool ms.QLinearConv "
           "ms.QLinearGlobalAveragePool",
           "0>0"),
     fixed("ml.LinearClassifier ml.SVMClassifier ml.TreeEnsembleClassifier", "0>00"),
-    fixed("GridSample ms.GridSample ms.MoE ms.QMoE", "00>0"),
+    fixed("ms.MoE ms.QMoE", "00>0"),
     fixed("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", "00>00"),
     fixed("TensorScatter", "000>0"),
     fixed("DeformConv", "0-0-0>0"),
     fixed("ms.FusedConv ms.NhwcFusedConv", "0--0>0"),
     fixed("ms.BiasAdd", "0-0>0"),
-    fixed("RoiAlign ms.CropAndResize", "-00>0"),
+    with(Habit::has_channel_weights, fixed("BatchNormalization Conv ConvInteger ConvTranspose "
+                                           "GroupNormalization InstanceNormalization",
+                                           "0>0")),
+    with(Habit::pools, fixed("LpPool MaxPool", "0>0")),
+    with(Habit::averages, fixed("AveragePool ms.QLinearAveragePool", "0>0")),
+    with(Habit::samples_at_coordinates, fixed("GridSample ms.GridSample", "00>0")),
+    with(Habit::samples_at_coordinates, fixed("RoiAlign ms.CropAndResize", "-00>0")),
     fixed("RNN GRU", "1---01>21"),
     fixed("LSTM", "1---011>211"),
     fixed("ReverseSequence", "10>1"),
@@ -60,6 +74,10 @@ constexpr auto kinships = std::to_array<Kinship>({
     fixed("RotaryEmbedding", "0--0>0"),
     fixed("ms.RotaryEmbedding", "0p>0"),
     fixed("ms.Attention", "0--01m>01"),
+    fixed("ms.QAttention", "0----0--1>01"),
+    fixed("LinearAttention ms.LinearAttention", "000000>00"),
+    fixed("CausalConvWithState ms.CausalConvWithState", "0--0>00"),
+    fixed("ml.FeatureVectorizer", "0000000000000000>0"),
     fixed("ms.MultiHeadAttention", "000-0m00>0000"),
     fixed("ms.GroupQueryAttention", "000000---0m>0000"),
     fixed("ms.EmbedLayerNormalization", "00-----0b>000"),
@@ -89,10 +107,10 @@ constexpr auto kinships = std::to_array<Kinship>({
     // Each of its tensors has a scale and a zero point after it.
     {"ms.QLinearConcat", Family::concat, inputs_at(2, 5, 8, 11, 14, 17, 20, 23, 26, 29)},
 
-    {"Softmax LogSoftmax Hardmax LpNormalization TopK CumSum CumProd", Family::along_axis,
-     first_input, -1},
+    {"Softmax LogSoftmax Hardmax LpNormalization TopK", Family::along_axis, first_input, -1},
     {"LayerNormalization RMSNormalization SimplifiedLayerNormalization", Family::from_axis,
      every_input, -1},
+    with(Habit::takes_axis_as_input, {"CumSum CumProd", Family::along_axis}),
     {"ms.QLinearSoftmax", Family::from_axis, first_input, -1},
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
      "ReduceSum ReduceSumSquare",

@@ -59,6 +59,19 @@ inline bool is_reshape(Family family) {
   return family >= Family::reshape && family <= Family::unsqueeze;
 }
 
+/// What sets an operator apart within its family.
+enum class Habit : std::uint8_t {
+  none,
+  adds,
+  multiplies,
+  keeps_first_shape,  ///< its first input is not broadcast
+  takes_axis_as_input,
+  has_channel_weights,
+  pools,
+  averages,  ///< and pools
+  samples_at_coordinates,
+};
+
 struct Kinship {
   /// Apart by spaces, as `full_name` gives them but with "ms." and "ml." for the long domains.
   std::string_view names;
@@ -71,6 +84,7 @@ struct Kinship {
   /// an input that serves all samples. Some inputs have a batch on axis 0 only at some ranks: "b"
   /// at that of the first input and "m" at 4, both of which may broadcast it, and "p" from 2 on.
   std::string_view layout = {};
+  Habit habit = Habit::none;
 
   [[nodiscard]] bool is_data(std::size_t input) const {
     return data.has(input < 32 ? input : 30 + (input % 2));

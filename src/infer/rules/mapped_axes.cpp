@@ -62,6 +62,8 @@ MappedAxes::MappedAxes(const InferredNode& node, const Kinship& kinship)
       node.op().opset < opset_with_softmax_on_one_axis) {
     family_ = Family::from_axis;
   }
+  if (habit() == Habit::keeps_first_shape && !node.shape(0).is(node.output_shape()))
+    family_ = Family::unknown;
   named_ = read_named();
 }
 
@@ -87,7 +89,7 @@ std::optional<Axes> MappedAxes::read_named() const {
   };
   switch (family_) {
     case Family::along_axis:
-      return node_.op().name.starts_with("Cum") ? listed(1, rank(0), false) : one(rank(0), -1);
+      return habit() == Habit::takes_axis_as_input ? listed(1, rank(0), false) : one(rank(0), -1);
     case Family::from_axis: return one(rank(0), kinship_.family == family_ ? -1 : 1);
     case Family::concat:
     case Family::one_hot: return one(output_rank_, kinship_.axis);
@@ -150,7 +152,8 @@ MappedAxis MappedAxes::broadcast(int axis) const {
   MappedAxis mapped = of_data(MappedAxis::shared, axis);
   for (std::size_t i = 0; i < ranks_.size(); ++i) {
     const int aligned = axis - (output_rank_ - rank(i));
-    if (kinship_.is_data(i) && aligned >= 0) mapped.inputs[i] = {aligned, true};
+    if (kinship_.is_data(i) && aligned >= 0)
+      mapped.inputs[i] = {aligned, i != 0 || habit() != Habit::keeps_first_shape};
   }
   return mapped;
 }
@@ -334,6 +337,8 @@ std::optional<MappedAxis> MappedAxes::of_product(int axis) const {
   if (ranks_.size() <= right || node_.integer("transBatchA") != 0 ||
       node_.integer("transBatchB") != 0)
     return std::nullopt;
+  const bool has_vector = rank(0) == 1 || rank(right) == 1;
+  if (has_vector && node_.integer("transA") + node_.integer("transB") != 0) return std::nullopt;
   // A scale or a zero point for each row would have to grow with the batch.
   const bool has_own_scales = node_.op().name.ends_with("ToFloat");
   bool has_parameters = false;

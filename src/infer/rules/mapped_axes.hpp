@@ -43,6 +43,7 @@ class MappedAxes {
   MappedAxes(const InferredNode& node, const Kinship& kinship);
 
   [[nodiscard]] Family family() const { return family_; }
+  [[nodiscard]] Habit habit() const { return kinship_.habit; }
   /// Those that `at` may have.
   [[nodiscard]] int count() const;
   [[nodiscard]] std::optional<MappedAxis> at(int index) const;

@@ -62,7 +62,7 @@ class Editor {
   }
 
   std::string name_for(NodeId added) {
-    const bool is_freed = model_.nodes[added].name == free_prefix;
+    const bool is_freed = !model_.nodes[added].name.empty() || added < original_.nodes.size();
     return fresh_name(model_.operators[model_.nodes[added].op].name, is_safeguard(model_, added)
                                                                          ? safeguard_prefix
                                                                      : is_freed ? free_prefix
@@ -169,6 +169,9 @@ class Editor {
                                                     : name_for(node);
     } else {
       result.original = node;
+      result.yields_other_values = std::ranges::any_of(
+          outputs_of(model_, node),
+          [this](ValueId id) { return id != none && id >= original_.values.size(); });
     }
     compare_attributes(node, result);
     return result;

@@ -114,9 +114,7 @@ void AxisClasses::mark_rigid(const infer::InferredNode& node, const infer::Mappe
   const Dims& sizes = sizes_[node.input_id(0)];
   const bool has_weight = node.has_input(1) && is_literal(model_, node.input_id(1));
   const bool multiplies = axes.family() == Family::matmul || axes.family() == Family::gemm;
-  const bool has_channels =
-      axes.family() == Family::fixed && sizes.size() > 2 &&
-      (has_trait(node.op(), infer::slides_a_window) || node.op().name.ends_with("Normalization"));
+  const bool has_channels = axes.habit() == infer::Habit::has_channel_weights;
   for (int axis = 0; has_weight && axis < std::ssize(sizes); ++axis) {
     if ((multiplies && axes.combines(0, axis)) || (has_channels && axis == 1))
       is_rigid_[of_input(node.id, 0, axis)] = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "rewrite/free/refusal.hpp"
 #include "rewrite/free/straighten.hpp"
 
 namespace dimwise::rewrite {
@@ -277,7 +278,10 @@ void Batcher::settle_output(std::size_t index, const Placement& place) {
   const ValueId output = all_.traversal.model().graphs[graph_].outputs[index];
   const ValueId value = moved(output, place);
   if (value == output) return;
-  if (graph_ != graph::main_graph) {
+  const bool is_own =
+      model.values[output].graph == graph_ && model.values[output].producer != none &&
+      std::ranges::count(all_.traversal.model().graphs[graph_].outputs, output) == 1;
+  if (graph_ != graph::main_graph && !is_own) {
     model.graphs[graph_].outputs[index] = emit_.node(ops::identity, {value});
     return;
   }
@@ -293,19 +297,26 @@ void Batcher::finish() {
   graph::Model& model = draft_.model();
   std::vector<NodeId>& order = model.graphs[graph_].nodes = emit_.take();
   if (stand_ins_.empty()) return;
-  for (ValueId& edge : model.edges) {
-    if (const auto found = stand_ins_.find(edge); found != stand_ins_.end()) edge = found->second;
-  }
+  const std::function<void(NodeId)> redirect = [&](NodeId node) {
+    for (const graph::Slice edges : {model.nodes[node].inputs, model.nodes[node].outputs}) {
+      for (ValueId& edge : std::span(model.edges).subspan(edges.first, edges.count)) {
+        if (const auto found = stand_ins_.find(edge); found != stand_ins_.end())
+          edge = found->second;
+      }
+    }
+    for (const GraphId body : bodies_of(model, node))
+      std::ranges::for_each(model.graphs[body].nodes, redirect);
+  };
+  std::ranges::for_each(order, redirect);
   for (const NodeId node : settling_) {
-    ValueId& edge = model.edges[model.nodes[node].outputs.first];
-    edge = std::ranges::find(stand_ins_, edge, [](const auto& one) { return one.second; })->first;
+    ValueId& input = model.edges[model.nodes[node].inputs.first];
+    if (const auto found = stand_ins_.find(input); found != stand_ins_.end()) input = found->second;
     order.push_back(node);
   }
 }
 
-std::map<ValueId, Placement> add_batch(Draft& draft, const analysis::Study& study,
-                                       const std::map<ValueId, int>& inputs,
-                                       const std::map<ValueId, Placement>& outputs) {
+void add_batch(Draft& draft, const analysis::Study& study, const std::map<ValueId, int>& inputs,
+               const std::map<ValueId, Placement>& outputs, bool repeats_constants) {
   const graph::Model& model = study.model();
   const infer::Traversal traversal(model, &study.inference());
   std::vector<ValueId> roots;
@@ -323,23 +334,22 @@ std::map<ValueId, Placement> add_batch(Draft& draft, const analysis::Study& stud
   for (const auto& [input, axis] : inputs) all.places[input] = {axis};
   Batcher batcher(all, graph::main_graph);
   batcher.rewrite_nodes();
-  std::map<ValueId, Placement> settled;
   for (std::size_t i = 0; i < study.graph().outputs.size(); ++i) {
     const ValueId output = study.graph().outputs[i];
     const infer::Value& value = study.inference().values[output];
-    const bool is_tensor = value.kind == graph::TypeKind::tensor;
-    // A constant with a first axis of 1 was most likely made for the one sample.
-    const bool is_repeated = is_tensor && value.has_rank && value.shape.at(0).is(1) &&
+    if (value.kind != graph::TypeKind::tensor) {
+      if (!all.places[output] || all.places[output]->outer.is(1)) continue;
+      refuse(model, model.values[output].producer,
+             "gives a sequence in which the samples would take turns");
+    }
+    const bool is_repeated = repeats_constants && value.has_rank && value.shape.at(0).is(1) &&
                              model.values[output].producer != none;
     if (!all.places[output] && !is_repeated) continue;
     const auto given = outputs.find(output);
-    settled[output] = given != outputs.end() ? given->second
-                      : is_tensor            ? batcher.natural_place(output)
-                                             : all.places[output].value();
-    batcher.settle_output(i, settled[output]);
+    batcher.settle_output(i,
+                          given != outputs.end() ? given->second : batcher.natural_place(output));
   }
   batcher.finish();
-  return settled;
 }
 
 }  // namespace dimwise::rewrite

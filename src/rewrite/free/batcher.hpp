@@ -23,11 +23,10 @@ using analysis::Placement;
 inline const Placement stacked{-1};
 
 /// `inputs` have the batch on these axes, whose size is 1. An output is given the placement that
-/// `outputs` has for it, if any. Says where each that varies has the batch. Needs a session of the
-/// study.
-std::map<ValueId, Placement> add_batch(Draft& draft, const analysis::Study& study,
-                                       const std::map<ValueId, int>& inputs,
-                                       const std::map<ValueId, Placement>& outputs);
+/// `outputs` has for it, if any. With `repeats_constants`, so is one that does not vary and has a
+/// first axis of 1. Needs a session of the study.
+void add_batch(Draft& draft, const analysis::Study& study, const std::map<ValueId, int>& inputs,
+               const std::map<ValueId, Placement>& outputs, bool repeats_constants);
 
 /// The shape in the new graph.
 Batched with_batch(const Shape& shape, const Placement& place);

@@ -81,11 +81,12 @@ void Batcher::stack(const Node& node, const infer::MappedAxes& axes) {
   }
   const ValueId output = first_output(node.model(), node.id);
   const bool aligns = broadcasts_its_inputs(family) || family == Family::expand;
-  const bool may_share = aligns || family == Family::einsum || family == Family::gather;
+  const infer::Kinship& kinship = *all_.kinships[node.node().op];
+  const bool may_share = (aligns && kinship.habit != infer::Habit::keeps_first_shape) ||
+                         family == Family::einsum || family == Family::gather;
   for (std::size_t i = 0; i < node.node().inputs.count; ++i) {
     const ValueId id = node.input_id(i);
-    if (id == none || !all_.kinships[node.node().op]->is_data(i) || (may_share && !is_placed(id)))
-      continue;
+    if (id == none || !kinship.is_data(i) || (may_share && !is_placed(id))) continue;
     draft_.set_input(
         node.id, i, moved(id, stacked, padded(shape_of(id), aligns ? shape_of(output).rank() : 0)));
   }
@@ -157,7 +158,7 @@ void Batcher::shift_axes(const Node& node, const infer::MappedAxes& axes) {
     default:
       if (shifted.empty() || (axes.family() == Family::quantize && node.shape(1).count().is(1)))
         return;
-      if (axes.family() == Family::along_axis && node.op().name.starts_with("Cum"))
+      if (axes.habit() == infer::Habit::takes_axis_as_input)
         return draft_.set_input(node.id, 1, emit_.scalar({{shifted[0]}}));
       draft_.set_attribute(node.id, integer_attribute("axis", shifted[0]));
   }

@@ -7,6 +7,7 @@
 #include "conditions/describer.hpp"
 #include "dimwise/core/error.hpp"
 #include "dimwise/model/rewrite.hpp"
+#include "infer/formulas.hpp"
 #include "infer/refusals.hpp"
 #include "rewrite/editor/changes.hpp"
 #include "rewrite/free/batcher.hpp"
@@ -33,6 +34,7 @@ class Freer {
   }
 
   void run() {
+    require_passes();
     step([&](Draft& draft) {
       forget_types(draft.model());
       inline_calls(draft);
@@ -122,7 +124,11 @@ class Freer {
       for (const FreedAxis& one : request_.batch) declare_axis(draft, one.input, one.axis, {1, {}});
       for (const ValueId output : study.graph().outputs) {
         const auto& place = proof.placements[output];
-        if (place && place->outer.is(1)) request_.output_batches.try_emplace(output, place->axis);
+        if (!place) continue;
+        if (!place->outer.is_inline())
+          refuse(study.model(), study.model().values[output].producer,
+                 "gives an output in which the samples take turns");
+        outputs_[output] = *place;
       }
     });
   }
@@ -165,28 +171,53 @@ class Freer {
   }
 
   void free_batch() {
-    const auto refusals = [](const Study& study) {
-      return std::ranges::count_if(study.inference().findings, [](const infer::Finding& one) {
-        return one.problem.code == infer::refusal::no_kernel;
-      });
-    };
     step([&](Draft& draft, const Study& study) {
-      std::map<ValueId, Placement> wanted;
-      for (const auto& [output, axis] : request_.output_batches) wanted[output] = {axis};
-      add_batch(draft, study, batch_axes(), wanted);
+      for (const auto& [output, axis] : request_.output_batches) outputs_[output] = {axis};
+      add_batch(draft, study, batch_axes(), outputs_, request_.batch.front().exported == 1);
       for (const FreedAxis& one : request_.batch)
         declare_axis(draft, one.input, one.axis, {-1, one.name});
     });
     const Study& study = sound_study();
-    if (refusals(study) == 0 || refusals(original_) > 0) return;
-    const auto lacking = std::ranges::find(study.inference().findings, infer::refusal::no_kernel,
-                                           [](const auto& one) { return one.problem.code; });
-    refuse(study.model(), lacking->problem.node,
-           "would be needed for a batch, and " + lacking->problem.message);
+    const Study::Session session(study);
+    const infer::InputSymbol* const batch = study.find_symbol(request_.batch.front().name);
+    for (const analysis::Clause& clause : study.conditions()) {
+      if (batch == nullptr ||
+          !infer::with_symbol(sym::as_operand(clause.holds), study.symbol(batch->id).expr, 2)
+               .is(sym::as_operand(false)))
+        continue;
+      const infer::Demand& demand = study.inference().demands[clause.source];
+      refuse(study.model(), demand.place.node, demand.why + ", which no batch of several gives it");
+    }
+  }
+
+  /// New nodes may lack a kernel, and old ones may now mislead the loader.
+  void require_loading(const Study& study) const {
+    for (const infer::Finding& found : study.inference().findings) {
+      const auto is_alike = [&](const infer::Finding& old) {
+        return old.problem.code == found.problem.code;
+      };
+      if (!infer::is_refusal(found.problem) || found.problem.node == none ||
+          std::ranges::any_of(original_.inference().findings, is_alike))
+        continue;
+      refuse(study.model(), found.problem.node,
+             "would be part of the result, and " + found.problem.message);
+    }
+  }
+
+  /// Such a Loop takes the shapes of its stacks from the types that the file stores.
+  void require_passes() const {
+    const graph::Model& model = original_.model();
+    const auto kinships = infer::kinships_of(model);
+    for (NodeId id = 0; id < model.nodes.size(); ++id) {
+      if (kinships[model.nodes[id].op]->family == infer::Family::loop &&
+          !possibly_empty_stacks(model, original_.inference(), id).empty())
+        refuse(model, id, "may make no pass, and then stacks nothing that has a batch");
+    }
   }
 
   void write() {
     const Study& study = sound_study();
+    require_loading(study);
     const graph::Model& original = original_.model();
     plan_.edits = edits_for(work_.draft, original);
     count_changes(work_.draft, original, plan_.summary);
@@ -226,9 +257,15 @@ class Freer {
     const graph::Value& value = study.model().values[id];
     if (value.is_input && value.graph == graph::main_graph) return;
     const infer::Value& known = study.inference().values[id];
+    const bool has_tensors = known.kind == graph::TypeKind::sequence && known.extras &&
+                             known.extras->item &&
+                             known.extras->item->kind == graph::TypeKind::tensor;
+    if ((known.kind != graph::TypeKind::tensor && !has_tensors) || known.dtype == DType::unknown)
+      return;
     graph::NewType& type = plan_.edits.types[id];
-    if (known.kind == graph::TypeKind::sequence) type.containers.emplace_back();
-    if (known.kind != graph::TypeKind::tensor || !known.has_rank) return;
+    type.dtype = known.dtype;
+    if (has_tensors) type.containers.emplace_back();
+    if (has_tensors || !known.has_rank) return;
     type.shape.emplace();
     for (const sym::Expr size : known.shape) {
       constexpr std::size_t longest_name = 80;
@@ -245,12 +282,14 @@ class Freer {
   Plan& plan_;
   Work work_;
   Request request_;
+  /// Where they must have the batch. These are numbers, and so belong to no one study.
+  std::map<ValueId, Placement> outputs_;
 };
 
 Planner planner_of(const FreeOptions& what, const AnalysisOptions& options) {
   if (!options.dims.empty() || !options.input_shapes.empty() || !options.assumptions.empty() ||
       !options.values.empty()) {
-    throw Error("bad-option",
+    throw Error("invalid-option",
                 fmt::format("free takes no sizes, values or assumptions for granted: name the axes "
                             "with {}, and give the sizes of the export with {}",
                             what.names.input_shapes, what.names.exported_at));

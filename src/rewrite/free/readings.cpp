@@ -102,8 +102,7 @@ class Reader {
       case Family::fixed: break;
       default: return {};
     }
-    if (node_.op().name.find("Grid") != std::string_view::npos ||
-        node_.op().name.find("Roi") != std::string_view::npos)
+    if (axes_.habit() == infer::Habit::samples_at_coordinates)
       return "samples at coordinates that may have been scaled by the size";
     if (axis < 2 || !has_trait(node_.op(), infer::slides_a_window)) return {};
     const auto at = static_cast<std::size_t>(axis - 2);
@@ -115,8 +114,9 @@ class Reader {
     constexpr std::int64_t few = 8;
     const std::int64_t results = classes_.sizes_of(output)[axis];
     const std::int64_t window = entry("kernel_shape", no_input, at, 1);
-    const bool averages = node_.op().name.find("Average") != std::string_view::npos;
-    const bool may_adapt = node_.op().name.ends_with("Pool") && before + after == 0 && window > 1 &&
+    const bool averages = axes_.habit() == infer::Habit::averages;
+    const bool may_adapt = (averages || axes_.habit() == infer::Habit::pools) &&
+                           before + after == 0 && window > 1 &&
                            (results == 1 || (results <= few && (averages || window > 3)));
     return may_adapt ? "pools with a window that may be a setting, or may follow the size" : "";
   }

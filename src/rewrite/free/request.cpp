@@ -79,13 +79,13 @@ class RequestReader {
       if (name_of(id) == name) return id;
       names.push_back(name_of(id));
     }
-    throw Error("unknown-name", fmt::format("the model has no {} '{}': it has {}", what, name,
-                                            fmt::join(names, ", ")));
+    throw Error("unknown-input", fmt::format("the model has no {} '{}': it has {}", what, name,
+                                             fmt::join(names, ", ")));
   }
 
   [[noreturn]] void misfit(ValueId id, const std::vector<std::string>& sizes,
                            std::string_view why) const {
-    throw Error("bad-option",
+    throw Error("invalid-option",
                 fmt::format("[{}] does not fit '{}', which is {}: {}", fmt::join(sizes, ", "),
                             name_of(id), infer::to_string(shape_of(id)), why));
   }
@@ -99,7 +99,9 @@ class RequestReader {
       const auto exported = shape[axis].value();
       const auto number = number_in(text);
       if (!exported && (!number || number == -1)) continue;
-      if (number && number == exported) continue;
+      if (!exported)
+        misfit(input, sizes, fmt::format("axis {} is dynamic already, so write -1 for it", axis));
+      if (number == exported) continue;
       if (!is_name(text))
         misfit(
             input, sizes,
@@ -119,7 +121,7 @@ class RequestReader {
                                       "show where {} goes; if it counts samples, call it batch",
                                       axis, name_of(input), *exported, text));
       }
-      axes.push_back({input, axis, text, exported.value()});
+      axes.push_back({input, axis, text, *exported});
       if (!is_batch && std::ranges::count(request_.stretch.names, text) == 0)
         request_.stretch.names.push_back(text);
     }
@@ -181,12 +183,23 @@ class RequestReader {
     const bool has_rival = std::ranges::all_of(
         inputs, [&](ValueId input) { return axis_of_size(input, 1).has_value(); });
     if (size > 1 && has_rival && prove_samples_apart(study_, size, axes).obstacle) return false;
+    // Steps in time are as independent as samples, in a model that never relates them.
+    const auto may_be_batch = [&](ValueId input) {
+      return is_read_by_sample(input, axis_of_size(input, 1).value());
+    };
+    if (size > 1 && has_rival && std::ranges::all_of(inputs, may_be_batch)) ask();
     const auto named = std::ranges::find_if(
         what_.exported_at, [](const auto& one) { return analysis::names_a_batch(one.first); });
     for (const auto& [input, axis] : axes)
       request_.batch.push_back(
           {input, axis, named != what_.exported_at.end() ? named->first : "batch", size});
     return true;
+  }
+
+  [[noreturn]] void ask() const {
+    throw Refusal({},
+                  fmt::format("the inputs do not show which axes hold the batch: name them with {}",
+                              what_.names.input_shapes));
   }
 
   void find_batch() {
@@ -206,9 +219,7 @@ class RequestReader {
     if ((first > 1 && !has_ones_first && try_batch(inputs, *first)) ||
         (!inputs.empty() && try_batch(inputs, 1)))
       return;
-    throw Refusal({},
-                  fmt::format("the inputs do not show which axes hold the batch: name them with {}",
-                              what_.names.input_shapes));
+    ask();
   }
 
   const Study& study_;
@@ -250,7 +261,7 @@ void pin_exported_sizes(Draft& draft, const Study& original, const FreeOptions& 
         named.push_back(&symbol);
     }
     if (named.empty())
-      throw Error("unknown-name", fmt::format("the model has no dynamic size '{}'", name));
+      throw Error("unknown-symbol", fmt::format("the model has no dynamic size '{}'", name));
     for (const infer::InputSymbol* symbol : named) pin(*symbol, size);
   }
   // A batch that runs at one size only was exported at that.

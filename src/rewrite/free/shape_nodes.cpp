@@ -99,10 +99,12 @@ ValueId ShapeNodes::target(const Batched& from, const Batched& to, bool& has_zer
   for (int axis = 0; axis < to.shape.rank() && open == 1; ++axis) {
     is_solved &= fixed[axis] == -1 || !may_be_empty(to.shape[axis]);
   }
-  has_zeros = !is_solved && std::ranges::any_of(to.shape, may_be_empty);
+  // Without `allowzero`, a size of 0 is taken for a copy.
+  for (int axis = 0; axis < to.shape.rank() && !is_solved; ++axis) {
+    has_zeros |= fixed[axis] != 0 && may_be_empty(to.shape[axis]);
+  }
   constexpr int opset_with_allowzero = 14;
-  if (has_zeros && infer::has_size(to.shape, 0)) require_opset(opset_with_allowzero);
-  has_zeros &= opset() >= opset_with_allowzero;
+  if (has_zeros) require_opset(opset_with_allowzero);
   return is_solved ? numbers(fixed) : list(to);
 }
 
