@@ -255,7 +255,7 @@ def check_batching(case: Case, sandbox: Sandbox) -> Outcome:
         if axes:
             check.free(model, feeds, axes, "batches of 1")
         check.along_each_name()
-    except WorkerLostError:
-        check.outcome.exclusions["graphs on which ONNX Runtime crashed"] += 1
+    except (WorkerLostError, MemoryError):
+        check.outcome.exclusions["graphs on which ONNX Runtime crashed, or that are too large"] += 1
     del check.outcome.findings[1:]
     return check.outcome

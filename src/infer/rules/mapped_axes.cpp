@@ -291,11 +291,9 @@ std::optional<MappedAxis> MappedAxes::of_sizing(int axis) const {
     default: {
       describes(3);
       const Expr scale = has_sizes() ? Expr(1) : entry(ranks_.size() == 2 ? 1 : 2, "scales", place);
-      const std::string_view policy = node_.text("keep_aspect_ratio_policy");
       const std::string_view transform = node_.text("coordinate_transformation_mode");
-      is_mapped = is_untouched ||
-                  (is_mapped && (scale.is(1) || sym::real_value(scale) == 1.0) &&
-                   !transform.starts_with("tf_") && (policy.empty() || policy == "stretch"));
+      is_mapped = is_untouched || (is_mapped && (scale.is(1) || sym::real_value(scale) == 1.0) &&
+                                   !transform.starts_with("tf_"));
     }
   }
   return is_mapped ? std::optional(mapped) : std::nullopt;

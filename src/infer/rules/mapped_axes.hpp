@@ -51,9 +51,11 @@ class MappedAxes {
   /// OneHot, and else of the first input. Empty if they are not known.
   [[nodiscard]] const std::optional<Axes>& named() const { return named_; }
   [[nodiscard]] bool is_named(int axis) const;
-  /// It is a Resize to sizes, and not by scales.
+  /// It is a Resize to exact sizes, and not by scales or within an aspect ratio.
   [[nodiscard]] bool has_sizes() const {
-    return family_ == Family::resize && node_.has_input(3) && !node_.shape(3).count().is(0);
+    const std::string_view policy = node_.text("keep_aspect_ratio_policy");
+    return family_ == Family::resize && (policy.empty() || policy == "stretch") &&
+           node_.has_input(3) && !node_.shape(3).count().is(0);
   }
   /// Whether the result combines elements from all along this axis of an input.
   [[nodiscard]] bool combines(std::size_t input, int axis) const;

@@ -247,6 +247,8 @@ void Batcher::rewrite(const Node& node) {
       emit_.refuse("draws random numbers, which all samples would share");
     return emit_.keep(node.id);
   }
+  if (has_trait(node.op(), infer::is_random) && node.attribute("seed") != nullptr)
+    emit_.refuse("draws from a seed, which would give each sample other numbers");
   if (family == Family::measure) return emit_.restate_measure(node);
   if (family == Family::whole) emit_.refuse("would take one scale from the whole batch");
   if (family == Family::sized_by_contents)
