@@ -16,12 +16,13 @@ ROWS = 30522
 
 
 def embedding(dtype: str) -> bytes:
-    return onnx.parser.parse_model(
+    model: bytes = onnx.parser.parse_model(
         f"""<ir_version: 10, opset_import: ["": 18]>
         g ({dtype}[batch, seq] ids, float[{ROWS}, 1] table) => (float[batch, seq, 1] rows) {{
             rows = Gather(table, ids)
         }}"""
     ).SerializeToString()
+    return model
 
 
 def main() -> int:

@@ -75,7 +75,8 @@ def _fixed(
 
     An input without such an axis is given one, which the graph then takes away.
     """
-    model, feeds, axes = copy.deepcopy(case.model), dict(trial.feeds), {}
+    model, feeds = copy.deepcopy(case.model), dict(trial.feeds)
+    axes: dict[str, int] = {}
     del model.graph.value_info[:]
     for info in model.graph.input:
         if info.name not in trial.feeds or not info.type.HasField("tensor_type"):
@@ -154,7 +155,7 @@ class _Check:
             self.outcome.counts[f"{kind} that free refuses"] += 1
             return
         self.outcome.counts[f"{kind} that are freed"] += 1
-        batch = feeds | {
+        batch = dict(feeds) | {
             name: np.concatenate([one[name] for one, _ in ran], axis) for name, axis in axes.items()
         }
         together, once = self.sandbox.call(_run, freed.to_bytes(), [batch, feeds])
@@ -203,20 +204,22 @@ class _Check:
         others = self.varied(feeds, axes)
         for name, axis in axes.items():
             np.moveaxis(others[name], axis, 0)[index] = np.moveaxis(feeds[name], axis, 0)[index]
-        single = feeds | {name: np.take(feeds[name], [index], axis) for name, axis in axes.items()}
+        single = dict(feeds) | {
+            name: np.take(feeds[name], [index], axis) for name, axis in axes.items()
+        }
         first, again, *rest = self.sandbox.call(_run, source, [feeds, feeds, others, single])
         if isinstance(first, str) or not _is_near(first, again):
             return
         for results, place, size in zip(rest, (index, 0), (count, 1), strict=True):
             for info, theirs, ours in zip(model.graph.output, first, results, strict=False):
-                axis = samples.output_axes.get(info.name)
+                at = samples.output_axes.get(info.name)
                 # Where the batch shares its axis, the report does not say in which order.
-                is_plain = axis is None or (
-                    isinstance(theirs, np.ndarray) and theirs.shape[axis : axis + 1] == (count,)
+                is_plain = at is None or (
+                    isinstance(theirs, np.ndarray) and theirs.shape[at : at + 1] == (count,)
                 )
                 if isinstance(results, str) or not is_plain:
                     continue
-                if not _is_near(_part(ours, axis, place, size), _part(theirs, axis, index, count)):
+                if not _is_near(_part(ours, at, place, size), _part(theirs, axis, index, count)):
                     self.fault(
                         Fault.WRONG, "independent", f"along {dict(axes)}: {info.name} changes"
                     )

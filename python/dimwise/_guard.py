@@ -92,7 +92,7 @@ class Guard:
         self._read_inputs: set[str] = set()
         self._input_types, self._output_types = (
             {
-                name: dtype and dtype.decode()
+                name: dtype.decode() if dtype else None
                 for name, (_, dtype, _, _) in zip(group, specs, strict=True)
             }
             for group, specs in zip(groups, (ins, outs), strict=True)

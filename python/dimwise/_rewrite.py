@@ -172,6 +172,7 @@ def free(
     exported_at: Mapping[str, SupportsIndex] | None = None,
     keep: str | Iterable[str] = (),
     runtime: str | None = None,
+    freeze_initializers: bool = False,
 ) -> Rewrite:
     """Makes the batch dynamic, or else the axes that have a name in `input_shapes`.
 
@@ -193,7 +194,7 @@ def free(
     def rewriter(source: bytes, is_path: bool, settings: Settings, how: How) -> _model.Rewrite:
         return _model.free(source, is_path, settings, how, axes)
 
-    options: Options = {"runtime": runtime}
+    options: Options = {"runtime": runtime, "freeze_initializers": freeze_initializers}
     return _rewrite(rewriter, model, output, options, None, trust_names=False, checks=True)
 
 

@@ -16,10 +16,10 @@ class BakedBatch {
       : reader_(reader), kinships_(kinships), batch_(batch) {}
 
   /// Whether all samples have the same part, where they take so many turns in memory.
-  [[nodiscard]] bool is_repeated(graph::ValueId value, sym::Expr rounds, int depth = 0) const;
+  [[nodiscard]] bool is_repeated(graph::ValueId id, sym::Expr rounds, int depth = 0) const;
   /// Whether sample i has the indices of sample 0, but for the first of each `columns`. That one
   /// is below `stride` in sample 0, and `i * stride` higher in sample i.
-  [[nodiscard]] bool numbers_samples(graph::ValueId value, std::int64_t columns,
+  [[nodiscard]] bool numbers_samples(graph::ValueId id, std::int64_t columns,
                                      std::int64_t stride) const;
 
  private:

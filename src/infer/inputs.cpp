@@ -480,6 +480,7 @@ void check_content_bounds(const Inference& result) {
   const auto unused = std::ranges::find(result.content_bounds, false, &ContentBound::is_used);
   if (unused == result.content_bounds.end()) return;
   std::vector<std::string_view> names;
+  names.reserve(result.input_symbols.size());
   for (const InputSymbol& input : result.input_symbols) {
     names.emplace_back(result.algebra->symbols()[input.id].name);
   }

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "conditions/listing.hpp"
 #include "conditions/question.hpp"
 #include "cost/costing.hpp"
 #include "cost/limit.hpp"

@@ -88,10 +88,6 @@ void write_report(JsonWriter& json, const Analysis& analysis, Listing listing) {
   });
 }
 
-void write_values(JsonWriter& json, const std::vector<ValueInfo>& values) {
-  json.array(values, [&](const ValueInfo& value) { write_value(json, value, true); });
-}
-
 void write_element_limits(JsonWriter& json, const std::vector<ElementLimit>& limits) {
   json.key("element_limits").array(limits, [&](const ElementLimit& limit) {
     json.object([&] {
@@ -174,6 +170,10 @@ void write_explanation(JsonWriter& json, const Explanation& explanation) {
 }
 
 }  // namespace
+
+void render::write_values(JsonWriter& json, const std::vector<ValueInfo>& values) {
+  json.array(values, [&](const ValueInfo& value) { write_value(json, value, true); });
+}
 
 void write_json(std::ostream& out, const Analysis& analysis, const Explanation& explanation,
                 const RenderOptions& options) {

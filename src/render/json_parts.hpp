@@ -19,4 +19,7 @@ void write_conditions(JsonWriter& json, const std::vector<Condition>& conditions
 void write_objections(JsonWriter& json, const Analysis& analysis);
 void write_diagnostics(JsonWriter& json, std::span<const Diagnostic> diagnostics);
 
+/// A list, in which each has its name.
+void write_values(JsonWriter& json, const std::vector<ValueInfo>& values);
+
 }  // namespace dimwise::render

@@ -53,6 +53,7 @@ std::vector<Section*> sections_of(CaseSections& one) {
 /// Moves the rows that all the cases have out of them. A case that fails has no such sections.
 CaseSections take_common_rows(std::vector<CaseSections>& cases) {
   std::vector<std::vector<Section*>> own;
+  own.reserve(cases.size());
   for (CaseSections& one : cases) own.push_back(sections_of(one));
   const auto is_like_first = [&](const auto& one) { return one.size() == own[0].size(); };
   if (!std::ranges::all_of(own, is_like_first)) return {};

@@ -145,8 +145,7 @@ void write_summary(JsonWriter& json, const RewriteSummary& summary) {
   json.key("dynamic").texts(summary.dynamic);
   for (const auto& [key, values] :
        {std::pair{"inputs", &summary.inputs}, {"outputs", &summary.outputs}}) {
-    if (!values->empty())
-      json.key(key).array(*values, [&](const ValueInfo& one) { write_value(json, one, true); });
+    if (!values->empty()) write_values(json.key(key), *values);
   }
   write_conditions(json.key("conditions"), summary.conditions);
   json.key("assumptions").texts(summary.assumptions);

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/state.hpp"
 #include "conditions/advice.hpp"
 #include "conditions/everyday.hpp"
 #include "dimwise/core/checked.hpp"

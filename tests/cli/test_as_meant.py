@@ -143,7 +143,8 @@ def test_each_value_of_a_flag_is_a_case():
 
 
 def test_a_condition_that_divides_by_its_size_is_solved():
-    model = """g (float[n] x) => (y) <float[12] table = {1,2,3,4,5,6,7,8,9,10,11,12}, int64[1] rest = {-1}> {
+    model = """g (float[n] x) => (y)
+        <float[12] table = {1,2,3,4,5,6,7,8,9,10,11,12}, int64[1] rest = {-1}> {
         count = Shape(x)
         target = Concat<axis=0>(count, rest)
         y = Reshape(table, target)

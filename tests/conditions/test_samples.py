@@ -22,7 +22,8 @@ NUMBERED = COUNT + "  r = Range(first, b, step)"
     [
         ("y = Softmax<axis = 1>(x)", 0),
         (
-            "t = Transpose<perm = [1, 0, 2]>(x)  f = Reshape(t, rows)  s = Shape(t)  y = Reshape(f, s)",
+            """t = Transpose<perm = [1, 0, 2]>(x)  f = Reshape(t, rows)
+            s = Shape(t)  y = Reshape(f, s)""",
             1,
         ),
         ("s = Shape(x)  c = ConstantOfShape(s)  y = Concat<axis = 2>(x, c)", 0),

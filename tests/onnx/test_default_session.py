@@ -122,7 +122,8 @@ def test_a_value_that_folding_loses_until_the_branch_is_inlined(tmp_path):
     model = parse("""g (float[1, 4] x) => (size, y) <bool c = {1}> {
         v = Neg(x)
         size = Shape(v)
-        y = If(c) <then_branch = a () => (p) { p = Abs(v) }, else_branch = b () => (q) { q = Exp(v) }>
+        y = If(c) <then_branch = a () => (p) { p = Abs(v) },
+                   else_branch = b () => (q) { q = Exp(v) }>
     }""")
     assert_refused(model, "warning", "loader-misreads")
     dimwise.fold(model, tmp_path / "m.onnx")

@@ -75,7 +75,8 @@ def test_a_divisor_is_not_zero():
 
 
 def test_indices_that_no_guard_can_follow_make_a_report_incomplete():
-    text = f"""g (int64[n] ids) => (y) <{TABLE}, int64[1] z = {{0}}, int64[1] two = {{2}}, int64[1] end = {{99}}> {{
+    text = f"""g (int64[n] ids) => (y)
+        <{TABLE}, int64[1] z = {{0}}, int64[1] two = {{2}}, int64[1] end = {{99}}> {{
         even = Slice(ids, z, end, z, two)
         y = Gather(table, even)
     }}"""

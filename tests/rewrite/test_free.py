@@ -70,12 +70,16 @@ BATCHES = {
         ["5", "batch", "3"],
     ),
     "a state": (
-        "g (float[5, 1, 3] x, float[1, 1, 3] h) => (y) { _, y = RNN<hidden_size = 3>(x, w, w, , , h) }",
+        """g (float[5, 1, 3] x, float[1, 1, 3] h) => (y) {
+            _, y = RNN<hidden_size = 3>(x, w, w, , , h)
+        }""",
         (1, 3, 3),
         ["1", "batch", "3"],
     ),
     "a mean of all": (
-        "g (float[1, 4] x) => (y) { m = ReduceMean<keepdims = 0>(x)  d = Sub(x, m)  y = Mul(d, w) }",
+        """g (float[1, 4] x) => (y) {
+            m = ReduceMean<keepdims = 0>(x)  d = Sub(x, m)  y = Mul(d, w)
+        }""",
         (4,),
         ["batch", "4"],
     ),
@@ -109,7 +113,8 @@ BATCHES = {
     ),
     "a loop": (
         """g (float[1, 4] x) => (y) <int64 n = {3}, bool go = {1}> {
-            y = Loop(n, go, w) <body = b (int64 i, bool c, float[1, 4] h) => (bool d, float[1, 4] k) {
+            y = Loop(n, go, w)
+            <body = b (int64 i, bool c, float[1, 4] h) => (bool d, float[1, 4] k) {
                 d = Identity(c)  m = ReduceMax(x)  k = Mul(h, m)
             }>
         }""",
@@ -190,7 +195,8 @@ def test_a_refusal_names_the_node_and_writes_nothing(nodes, why, tmp_path):
 
 # Each is written for any size, so the export at another size is the truth.
 def attention(n):
-    return f"""g (float[1, {n}, 4] x) => (y) <int64[4] s = {{1, {n}, 2, 2}}, int64[3] t = {{1, {n}, 4}}> {{
+    return f"""g (float[1, {n}, 4] x) => (y)
+        <int64[4] s = {{1, {n}, 2, 2}}, int64[3] t = {{1, {n}, 4}}> {{
         p = Add(x, table)  a = Reshape(p, s)  b = Transpose<perm = [0, 2, 1, 3]>(a)
         k = Transpose<perm = [0, 1, 3, 2]>(b)  m = MatMul(b, k)  c = Add(m, mask)  e = Softmax(c)
         o = MatMul(e, b)  r = Transpose<perm = [0, 2, 1, 3]>(o)  y = Reshape(r, t)
@@ -214,7 +220,8 @@ def test_a_length_follows_its_factors_although_it_equals_the_width():
 
 
 def pyramid(h, w, last):
-    return f"""g (float[1, 2, {h}, {w}] x) => (y) <int64[4] s = {{1, 2, {h}, {w}}}, int64[3] t = {{1, 2, {h * w}}}> {{
+    return f"""g (float[1, 2, {h}, {w}] x) => (y)
+        <int64[4] s = {{1, 2, {h}, {w}}}, int64[3] t = {{1, 2, {h * w}}}> {{
         d = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)  [up] u = Resize(d, , , s)
         {last}
     }}"""

@@ -40,6 +40,7 @@ class Tally {
       add_kernel(kernel);
     }
     std::vector<const infer::OperatorRecord*> records;
+    records.reserve(model_.operators.size());
     for (const graph::Operator& op : model_.operators) records.push_back(infer::record_of(op));
     for (const graph::Node& node : model_.nodes) {
       const infer::OperatorRecord* const record = records[node.op];

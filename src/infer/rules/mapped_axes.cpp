@@ -110,7 +110,7 @@ std::optional<Axes> MappedAxes::read_named() const {
     case Family::pad: return listed(3, rank(0), true);
     case Family::resize: return listed(ranks_.size(), rank(0), true);
     case Family::slice: {
-      const auto axes = listed(3, rank(0), false);
+      auto axes = listed(3, rank(0), false);
       if (!axes || !axes->empty()) return axes;
       const graph::Attribute* const starts = node_.attribute("starts");
       const auto count = starts != nullptr ? starts->list.count : node_.shape(1).count().value();

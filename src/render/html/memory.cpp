@@ -1,7 +1,5 @@
 #include "render/html/memory.hpp"
 
-#include "render/cost.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>

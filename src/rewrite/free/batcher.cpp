@@ -322,6 +322,7 @@ void add_batch(Draft& draft, const analysis::Study& study, const std::map<ValueI
   const graph::Model& model = study.model();
   const infer::Traversal traversal(model, &study.inference());
   std::vector<ValueId> roots;
+  roots.reserve(inputs.size());
   for (const auto& [input, axis] : inputs) roots.push_back(input);
   BatchedModel all{.draft = draft,
                    .inference = study.inference(),

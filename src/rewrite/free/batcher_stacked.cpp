@@ -204,6 +204,7 @@ void Batcher::stack_einsum(const Node& node, const infer::MappedAxes& axes) {
     return text;
   };
   std::vector<std::string> terms;
+  terms.reserve(labels.inputs.size());
   for (std::size_t i = 0; i < labels.inputs.size(); ++i)
     terms.push_back(term(labels.inputs[i], is_placed(node.input_id(i))));
   const std::string equation =

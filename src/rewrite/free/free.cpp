@@ -30,6 +30,7 @@ class Freer {
       : original_(original), what_(what), plan_(plan), work_{Draft(original.model()), {}} {
     work_.options.rules = original.options().rules;
     work_.options.runtime = original.options().runtime;
+    work_.options.freeze_initializers = original.options().freeze_initializers;
     work_.options.use_stored_assumptions = false;
   }
 
@@ -102,6 +103,7 @@ class Freer {
 
   void straighten() {
     std::vector<ValueId> batched;
+    batched.reserve(request_.batch.size());
     for (const FreedAxis& one : request_.batch) batched.push_back(one.input);
     // A branch that is settled at the exported size may be another one at other sizes.
     for (bool goes_on = request_.others.empty() && work_.draft.model().graphs.size() > 1;

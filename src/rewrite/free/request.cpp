@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <utility>
 
 #include "conditions/batch.hpp"
 #include "conditions/samples.hpp"
 #include "dimwise/core/error.hpp"
+#include "infer/rules/mapped_axes.hpp"
 #include "rewrite/free/refusal.hpp"
 
 namespace dimwise::rewrite {
@@ -234,8 +236,7 @@ void declare_axis(Draft& draft, ValueId input, int axis, graph::DeclaredDim dim)
   graph::Model& model = draft.model();
   graph::DeclaredType type = model.types[model.values[input].declared];
   const std::uint32_t old = std::exchange(type.dims.first, model.dims.size());
-  for (std::uint32_t i = 0; i < type.dims.count; ++i)
-    model.dims.push_back(graph::DeclaredDim(model.dims[old + i]));
+  for (std::uint32_t i = 0; i < type.dims.count; ++i) model.dims.push_back(model.dims[old + i]);
   dim.name = draft.keep(std::string(dim.name));
   model.dims[type.dims.first + axis] = dim;
   model.values[input].declared = static_cast<graph::TypeId>(model.types.size());

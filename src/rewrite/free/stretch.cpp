@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "infer/formulas.hpp"
 #include "rewrite/free/baked_tensors.hpp"
@@ -11,6 +12,7 @@
 #include "rewrite/free/refusal.hpp"
 #include "rewrite/free/reshape_factors.hpp"
 #include "rewrite/free/straighten.hpp"
+#include "symbolic/text.hpp"
 
 namespace dimwise::rewrite {
 namespace {
