@@ -219,7 +219,7 @@ class _Check:
                 )
                 if isinstance(results, str) or not is_plain:
                     continue
-                if not _is_near(_part(ours, at, place, size), _part(theirs, axis, index, count)):
+                if not _is_near(_part(ours, at, place, size), _part(theirs, at, index, count)):
                     self.fault(
                         Fault.WRONG, "independent", f"along {dict(axes)}: {info.name} changes"
                     )
