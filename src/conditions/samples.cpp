@@ -46,9 +46,9 @@ struct Variance {
 using Kind = Variance::Kind;
 
 /// Any other size may hide that of the batch.
-bool follows_from_inputs(const Shape& shape) {
+bool follows_from_inputs(const auto& sizes) {
   return std::ranges::all_of(
-      shape, [](Expr size) { return size.known() && !sym::depends_on_contents(size); });
+      sizes, [](Expr size) { return size.known() && !sym::depends_on_contents(size); });
 }
 
 bool is_empty_sequence(const infer::Value& value) {
@@ -179,9 +179,8 @@ class SampleWalk {
     if (worst.kind == Kind::shared || (node.node().outputs.count == 1 && is_free_of_batch(node)))
       return set_outputs(node, {});
     if (kinship.family == Family::measure) {
-      const auto is_open = [](Expr one) { return !one.known() || sym::depends_on_contents(one); };
       const bool is_plain =
-          node.output().has_elements && std::ranges::none_of(node.output().elements, is_open);
+          node.output().has_elements && follows_from_inputs(node.output().elements);
       return set_outputs(node,
                          is_plain || worst.kind != Kind::blocked ? Variance{Kind::counted} : worst);
     }
@@ -427,7 +426,6 @@ class SampleWalk {
   }
 
   void call(const InferredNode& node) {
-    const auto outputs = model_.outputs_of(node.node());
     std::vector<Variance> results;
     traversal_.call(node.scope, node.id, [&](const infer::Scope& body) {
       if (!body.has_values) return;
@@ -440,6 +438,12 @@ class SampleWalk {
       walk(body);
       for (const ValueId made : graph.outputs) results.push_back(states_[made]);
     });
+    take_results(node, results);
+  }
+
+  /// There are too few if a body could not be followed.
+  void take_results(const InferredNode& node, const std::vector<Variance>& results) {
+    const auto outputs = model_.outputs_of(node.node());
     if (results.size() < outputs.size())
       return set_outputs(node, blocked(node, "has a body that is not followed"));
     for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -514,12 +518,7 @@ class SampleWalk {
       results = repeat(node, bodies.front(), 0,
                        node.node().inputs.count - node.integer("num_scan_inputs"));
     }
-    const auto outputs = model_.outputs_of(node.node());
-    if (!results || results->size() < outputs.size())
-      return set_outputs(node, blocked(node, "has a body that is not followed"));
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i] != none) states_[outputs[i]] = (*results)[i];
-    }
+    take_results(node, results.value_or(std::vector<Variance>{}));
   }
 
   /// Of a Loop that inference followed pass by pass, if it stacks nothing.
@@ -538,17 +537,11 @@ class SampleWalk {
   /// The results of a Loop's or a Scan's body over all passes, with those that are stacked as such.
   std::optional<std::vector<Variance>> repeat(const InferredNode& node, const infer::Scope& body,
                                               std::size_t first, std::size_t carried) {
-    const auto axis_in = [&](std::string_view name, std::size_t i, int rank) {
-      const graph::Attribute* const axes = node.attribute(name);
-      const std::int64_t axis =
-          axes != nullptr && i < axes->list.count ? model_.integers[axes->list.first + i] : 0;
-      return static_cast<int>(axis < 0 ? axis + rank : axis);
-    };
     std::vector<Variance> inputs(first);
     for (std::size_t i = first; i < node.node().inputs.count; ++i) {
       Variance& state = inputs.emplace_back(input(node, i));
       if (i < first + carried || state.kind == Kind::shared) continue;
-      const int axis = axis_in("scan_input_axes", i - carried, node.shape(i).rank());
+      const int axis = node.axis_in("scan_input_axes", i - carried, node.shape(i).rank());
       if (state.kind != Kind::placed || axis == state.place.axis) return std::nullopt;
       state.place.axis -= state.place.axis > axis ? 1 : 0;
     }
@@ -572,7 +565,7 @@ class SampleWalk {
         const auto outputs = model_.outputs_of(node.node());
         const int rank =
             i - skipped < outputs.size() ? node.value(outputs[i - skipped]).shape.rank() : 0;
-        if (axis_in("scan_output_axes", i - skipped - carried, rank) <= state.place.axis)
+        if (node.axis_in("scan_output_axes", i - skipped - carried, rank) <= state.place.axis)
           ++state.place.axis;
       }
       return results;

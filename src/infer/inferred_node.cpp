@@ -62,6 +62,13 @@ std::int64_t InferredNode::integer(std::string_view name, std::int64_t fallback)
   return found != nullptr ? found->integer : fallback;
 }
 
+int InferredNode::axis_in(std::string_view name, std::size_t i, int rank) const {
+  const graph::Attribute* const axes = attribute(name);
+  const std::int64_t axis =
+      axes != nullptr && i < axes->list.count ? model().integers[axes->list.first + i] : 0;
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
 std::string_view InferredNode::text(std::string_view name) const {
   const graph::Attribute* const found = attribute(name);
   return found != nullptr ? found->text : "";

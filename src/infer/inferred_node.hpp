@@ -55,6 +55,8 @@ struct InferredNode {
     return find_attribute(model(), node(), name, scope.frame);
   }
   [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t fallback = 0) const;
+  /// Entry `i` of a list of axes, counted from 0. It is 0 if the list is absent or shorter.
+  [[nodiscard]] int axis_in(std::string_view name, std::size_t i, int rank) const;
   /// Empty if absent.
   [[nodiscard]] std::string_view text(std::string_view name) const;
 };

@@ -41,11 +41,6 @@ void Batcher::repeat(const Node& node, bool is_loop) {
   const std::size_t first = is_loop ? 2 : 0;
   const std::size_t carried =
       body.inputs.size() - (is_loop ? first : node.integer("num_scan_inputs"));
-  const auto axis_in = [&](std::string_view name, std::size_t i, int rank) {
-    const graph::Attribute* const axes = node.attribute(name);
-    const std::int64_t axis = axes != nullptr ? node.model().integers[axes->list.first + i] : 0;
-    return static_cast<int>(axis < 0 ? axis + rank : axis);
-  };
 
   // Values that are carried keep the batch on an axis whose size the passes cannot change.
   const auto steady_place = [&](ValueId given, ValueId seen) {
@@ -57,7 +52,7 @@ void Batcher::repeat(const Node& node, bool is_loop) {
     const ValueId given = node.input_id(i);
     const bool is_carried = i < first + carried;
     const int axis =
-        is_carried ? 0 : axis_in("scan_input_axes", i - carried, shape_of(given).rank());
+        is_carried ? 0 : node.axis_in("scan_input_axes", i - carried, shape_of(given).rank());
     if (!is_carried) scanned_axes.push_back(axis + (is_placed(given) ? 1 : 0));
     if (is_carried ? !all_.varies[body.inputs[i]] : !is_placed(given)) continue;
     const Placement place = is_carried ? steady_place(given, body.inputs[i]) : stacked;
@@ -76,7 +71,7 @@ void Batcher::repeat(const Node& node, bool is_loop) {
         i < carried ? all_.varies[body.inputs[first + i]] : is_placed(body.outputs[skipped + i]);
     if (i >= carried && !is_loop)
       stacking_axes.push_back(
-          axis_in("scan_output_axes", i - carried, shape_of(body.outputs[i]).rank() + 1) +
+          node.axis_in("scan_output_axes", i - carried, shape_of(body.outputs[i]).rank() + 1) +
           (varies ? 1 : 0));
     if (!varies) continue;
     const Placement place = i < carried ? all_.places[body.inputs[first + i]].value() : stacked;

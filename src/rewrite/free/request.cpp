@@ -265,10 +265,11 @@ void pin_exported_sizes(Draft& draft, const Study& original, const FreeOptions& 
       throw Error("unknown-symbol", fmt::format("the model has no dynamic size '{}'", name));
     for (const infer::InputSymbol* symbol : named) pin(*symbol, size);
   }
+  if (!what.exported_at.empty()) return;
   // A batch that runs at one size only was exported at that.
   for (const infer::InputSymbol& symbol : symbols) {
     const auto only = analysis::only_size(original, symbol);
-    if (only && what.exported_at.empty()) pin(symbol, *only);
+    if (only) pin(symbol, *only);
   }
 }
 

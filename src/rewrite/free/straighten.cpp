@@ -124,8 +124,7 @@ void keep_needed(graph::Model& model, GraphId graph, std::vector<bool>& is_neede
 
 class Dependence {
  public:
-  Dependence(const graph::Model& model, bool through_shapes)
-      : model_(model), through_shapes_(through_shapes) {}
+  explicit Dependence(const graph::Model& model) : model_(model) {}
 
   std::vector<bool> of(const std::vector<ValueId>& roots) {
     for (const ValueId root : roots) depends_[root] = true;
@@ -157,7 +156,7 @@ class Dependence {
                                                               : inputs.size();
       bool is_reached = std::ranges::any_of(inputs.first(std::min(steering, inputs.size())),
                                             [&](ValueId id) { return is_marked(id); }) &&
-                        (through_shapes_ || family != Family::measure);
+                        family != Family::measure;
       for (const GraphId id : bodies_of(model_, node)) {
         const graph::Graph& body = model_.graphs[id];
         for (std::size_t i = 0; i < std::min(inputs.size(), body.inputs.size()); ++i)
@@ -184,7 +183,6 @@ class Dependence {
   }
 
   const graph::Model& model_;
-  bool through_shapes_;
   std::vector<const infer::Kinship*> kinships_ = infer::kinships_of(model_);
   std::vector<bool> depends_ = std::vector<bool>(model_.values.size());
   bool has_grown_ = false;
@@ -257,9 +255,8 @@ void drop_dead_nodes(Draft& draft) {
   keep_needed(draft.model(), graph::main_graph, is_needed);
 }
 
-std::vector<bool> dependents_of(const graph::Model& model, const std::vector<ValueId>& roots,
-                                bool through_shapes) {
-  return Dependence(model, through_shapes).of(roots);
+std::vector<bool> dependents_of(const graph::Model& model, const std::vector<ValueId>& roots) {
+  return Dependence(model).of(roots);
 }
 
 bool straighten_branches(Draft& draft, const analysis::Study& study,

@@ -15,8 +15,7 @@ void inline_calls(Draft& draft);
 void drop_dead_nodes(Draft& draft);
 
 /// By ValueId: whether it depends on the elements of any of these.
-std::vector<bool> dependents_of(const graph::Model& model, const std::vector<ValueId>& roots,
-                                bool through_shapes = false);
+std::vector<bool> dependents_of(const graph::Model& model, const std::vector<ValueId>& roots);
 
 /// Inlines each If that always takes one branch. One that a sample steers becomes both branches
 /// and a Where. Says whether the draft changed. Needs a session of the study.
