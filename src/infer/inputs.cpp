@@ -35,6 +35,11 @@ std::string no_such(std::string_view noun, std::string_view name,
                      names.empty() ? "none" : join_words(names, " and "));
 }
 
+std::string no_such_size(std::string_view name, std::span<const std::string_view> names) {
+  return no_such("input size", name, names) +
+         (names.empty() ? ", and `dimwise free` makes fixed sizes dynamic" : "");
+}
+
 std::string range_text(Interval range) {
   if (range.is_point()) return std::to_string(range.low);
   return fmt::format("{}..{}", range.has_low() ? std::to_string(range.low) : "",
@@ -153,7 +158,7 @@ class Binder {
     const auto found = table_.named(name);
     if (!found.empty()) return found;
     const std::vector<std::string_view> names(names_.begin(), names_.end());
-    throw Error("unknown-symbol", no_such("input size", name, names));
+    throw Error("unknown-symbol", no_such_size(name, names));
   }
 
   /// For a name in a formula, whose axes are always tied.
@@ -496,7 +501,7 @@ void check_content_bounds(const Inference& result) {
     const sym::Symbol& symbol = result.algebra->symbols()[id];
     if (symbol.origin == sym::Origin::data) names.emplace_back(symbol.name);
   }
-  throw Error("unknown-symbol", no_such("input size", unused->name, names));
+  throw Error("unknown-symbol", no_such_size(unused->name, names));
 }
 
 }  // namespace dimwise::infer

@@ -128,6 +128,51 @@ BATCHES = {
         (4,),
         ["batch", "4"],
     ),
+    "a function with branches": (
+        """g (float[1, 4] x) => (y) { a = local.F(x)  b = Mul(a, w)  y = local.F(b) }
+        <domain: "local", opset_import: ["" : 18]>
+        F (v) => (r) {
+            s = ReduceSum(v)  z = Constant<value_float = 0.0>()  c = Greater(s, z)
+            r = If(c) <then_branch = a () => (p) <float k = {2}> { p = Mul(v, k) },
+                       else_branch = b () => (q) { q = Neg(v) }>
+        }""",
+        (4,),
+        ["batch", "4"],
+    ),
+    "pooling undone": (
+        """g (float[1, 2, 4, 4] x) => (y) {
+            p, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)  m = Mul(p, w)
+            u = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(m, i)
+            f = Cast<to = 1>(i)  s = ReduceSum(f)  y = Add(u, s)
+        }""",
+        (2,),
+        ["batch", "2", "4", "4"],
+    ),
+    "a normalization across the batch": (
+        """g (float[1, 2, 3, 3] x) => (y) <int64[4] s = {1, 2, 2, 5}> {
+            n = MeanVarianceNormalization(x)  c = CenterCropPad(n, s)  y = Add(c, w)
+        }""",
+        (5,),
+        ["batch", "2", "2", "5"],
+    ),
+    "a sequence": (
+        """g (float[1, 4] x) => (y) <int64[1] a = {0}> {
+            v = Squeeze(x, a)  e = SequenceEmpty()  s = SequenceInsert(e, v)
+            t = SequenceInsert(s, w)
+            m = SequenceMap(t) <body = b (float[4] i) => (float[4] o) { o = Softmax(i) }>
+            c = ConcatFromSequence<axis = 0>(m)  o = Optional(c)  y = OptionalGetElement(o)
+        }""",
+        (4,),
+        ["batch", "8"],
+    ),
+    "experts": (
+        """g (float[1, 3, 4] x) => (y) <int64[2] s = {3, 4}> {
+            t = Reshape(x, s)  g, h = Split<axis = 1, num_outputs = 2>(t)
+            y = com.microsoft.MoE<k = 1, activation_type = "relu">(x, g, w, , w)
+        }""",
+        (2, 4, 4),
+        ["batch", "3", "4"],
+    ),
 }
 
 
@@ -135,7 +180,15 @@ BATCHES = {
 def test_each_sample_gets_what_it_gets_alone(name):
     text, weight, expected = BATCHES[name]
     freed = assert_batches(with_weights(text, w=weight), expected)
-    assert dimwise.analyze(freed.to_bytes(), strict=name != "own indices").ok
+    has_indices = name in ("own indices", "pooling undone")
+    assert dimwise.analyze(freed.to_bytes(), strict=not has_indices).ok
+
+
+def test_a_grid_is_made_for_each_sample():
+    text = """g (float[1, 2, 3] t, float[1, 2, 4, 4] x) => (y) <int64[4] s = {1, 2, 3, 5}> {
+        g = AffineGrid(t, s)  y = GridSample(x, g)
+    }"""
+    assert_batches(parse(text, 20), ["batch", "2", "3", "5"])
 
 
 def test_a_batch_takes_only_new_constants_where_it_can():

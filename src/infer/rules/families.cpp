@@ -27,9 +27,9 @@ constexpr auto kinships = std::to_array<Kinship>({
      "ParametricSoftplus Pow Reciprocal RegexFullMatch Relu Round Scale ScaledTanh Selu Shrink "
      "Sigmoid Sign Sin Sinh Softplus Softsign Sqrt StringConcat Sub Sum Swish Tan Tanh "
      "ThresholdedRelu Where Xor Bernoulli RandomNormalLike RandomUniformLike ml.Binarizer "
-     "ml.CategoryMapper ml.LabelEncoder ms.Gelu ms.QuickGelu ms.MurmurHash3",
+     "ml.CategoryMapper ml.LabelEncoder GeGLU SwiGLU ms.Gelu ms.QuickGelu ms.MurmurHash3",
      Family::elementwise, every_input},
-    {"Clip Dropout ms.QLinearSigmoid ms.QLinearLeakyRelu", Family::elementwise},
+    {"Clip Dropout ms.QLinearSigmoid ms.QLinearLeakyRelu ms.ScaledSiLU", Family::elementwise},
     {"ms.QLinearAdd ms.QLinearMul", Family::elementwise, inputs_at(0, 3)},
     {"ms.QLinearWhere", Family::elementwise, inputs_at(0, 1, 4)},
     with(Habit::keeps_first_shape, {"PRelu", Family::elementwise, every_input}),
@@ -41,7 +41,8 @@ constexpr auto kinships = std::to_array<Kinship>({
 
     {"ml.OneHotEncoder", Family::leading, first_input, 0},
     {"ml.ArrayFeatureExtractor ms.BiasGelu ms.FastGelu ms.GemmFastGelu ms.MatMulNBits "
-     "ms.MatMulBnb4 ms.MatMulFpQ4 ms.CDist",
+     "ms.MatMulBnb4 ms.MatMulFpQ4 ms.MatMulBlockQuantizedFp4Weight "
+     "ms.MatMulBlockQuantizedFp8Weight ms.CDist",
      Family::leading, first_input, 1},
     {"Det Trilu ms.Trilu ms.Inverse", Family::leading, first_input, 2},
 
@@ -51,28 +52,42 @@ constexpr auto kinships = std::to_array<Kinship>({
           "TfIdfVectorizer ml.Imputer ml.LinearRegressor ml.Normalizer ml.SVMRegressor ml.Scaler "
           "ml.TreeEnsemble ml.TreeEnsembleRegressor ml.ZipMap ms.BiasSplitGelu ms.GroupNorm "
           "ms.NhwcConv ms.NhwcMaxPool ms.QLinearConv "
-          "ms.QLinearGlobalAveragePool",
+          "ms.QLinearGlobalAveragePool ms.UnfoldTensor Multinomial nchwc.AveragePool "
+          "nchwc.GlobalAveragePool nchwc.GlobalMaxPool nchwc.MaxPool nchwc.ReorderInput "
+          "nchwc.ReorderOutput nchwc.Upsample",
           "0>0"),
     fixed("ml.LinearClassifier ml.SVMClassifier ml.TreeEnsembleClassifier", "0>00"),
-    fixed("ms.MoE ms.QMoE", "00>0"),
+    fixed("ms.MoE ms.QMoE", "0t------------t>0"),
+    fixed("ms.NGramRepeatBlock", "00>0"),
+    fixed("ms.GatedAdd", "000!>0"),
+    fixed("ms.LinearAttentionGate ms.SkipGroupNorm", "0--0>00"),
+    fixed("ms.TorchEmbedding", "-0>0"),
+    with(Habit::makes_a_grid, fixed("AffineGrid", "0d>0")),
+    with(Habit::unpools, fixed("MaxUnpool", "00d>0")),
     fixed("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", "00>00"),
     fixed("TensorScatter", "000>0"),
     fixed("DeformConv", "0-0-0>0"),
-    fixed("ms.FusedConv ms.NhwcFusedConv", "0--0>0"),
-    fixed("ms.BiasAdd", "0-0>0"),
+    fixed("ms.FusedConv ms.NhwcFusedConv nchwc.Conv", "0--0>0"),
+    fixed("ms.BiasAdd ms.GatedRMSNorm", "0-0>0"),
     with(Habit::has_channel_weights, fixed("BatchNormalization Conv ConvInteger ConvTranspose "
                                            "GroupNormalization InstanceNormalization",
                                            "0>0")),
-    with(Habit::pools, fixed("LpPool MaxPool", "0>0")),
+    with(Habit::pools, fixed("LpPool MaxPool", "0>00")),
     with(Habit::averages, fixed("AveragePool ms.QLinearAveragePool", "0>0")),
     with(Habit::samples_at_coordinates, fixed("GridSample ms.GridSample", "00>0")),
     with(Habit::samples_at_coordinates, fixed("RoiAlign ms.CropAndResize", "-00>0")),
+    with(Habit::samples_at_coordinates, fixed("MaxRoiPool", "-0>0")),
     fixed("RNN GRU", "1---01>21"),
     fixed("LSTM", "1---011>211"),
     fixed("ReverseSequence", "10>1"),
     fixed("Attention", "000m000>0000"),
     fixed("RotaryEmbedding", "0--0>0"),
     fixed("ms.RotaryEmbedding", "0p>0"),
+    fixed("ms.MRotaryEmbedding", "01>0"),
+    fixed("ms.GemmaRotaryEmbedding", "00000>00"),
+    fixed("ms.GatedRelativePositionBias", "0-----!>0"),
+    fixed("ms.LongformerAttention", "0--0--0>0"),
+    fixed("ms.SparseAttention", "00000---0>000"),
     fixed("ms.Attention", "0--01m>01"),
     fixed("ms.QAttention", "0----0--1>01"),
     fixed("LinearAttention ms.LinearAttention", "000000>00"),
@@ -88,7 +103,7 @@ constexpr auto kinships = std::to_array<Kinship>({
     {"NonZero NonMaxSuppression Unique Compress StringSplit StringNormalizer ms.Unique "
      "ms.Tokenizer",
      Family::sized_by_contents},
-    {"Shape Size SequenceLength", Family::measure},
+    {"Shape Size SequenceLength OptionalHasElement", Family::measure},
     {"ConstantOfShape", Family::fill},
     {"Range ms.Range", Family::range},
 
@@ -100,27 +115,30 @@ constexpr auto kinships = std::to_array<Kinship>({
     {"Expand", Family::expand},
     {"Tile", Family::tile},
     {"Resize Upsample", Family::resize},
-    {"Pad", Family::pad},
-    {"Slice", Family::slice},
+    {"Pad ms.Pad", Family::pad},
+    {"Slice DynamicSlice", Family::slice},
     {"Split", Family::split},
+    with(Habit::lists_axes, {"CenterCropPad", Family::split}),
     {"Concat", Family::concat, every_input},
     // Each of its tensors has a scale and a zero point after it.
     {"ms.QLinearConcat", Family::concat, inputs_at(2, 5, 8, 11, 14, 17, 20, 23, 26, 29)},
 
     {"Softmax LogSoftmax Hardmax LpNormalization TopK", Family::along_axis, first_input, -1},
+    {"LogCumSumExp", Family::along_axis},
     {"LayerNormalization RMSNormalization SimplifiedLayerNormalization", Family::from_axis,
      every_input, -1},
     with(Habit::takes_axis_as_input, {"CumSum CumProd", Family::along_axis}),
+    with(Habit::lists_axes, {"MeanVarianceNormalization", Family::along_axis}),
     {"ms.QLinearSoftmax", Family::from_axis, first_input, -1},
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
-     "ReduceSum ReduceSumSquare",
+     "ReduceSum ReduceSumSquare ms.QLinearReduceMean",
      Family::reduce},
     {"ArgMax ArgMin", Family::arg_reduce},
     {"OneHot", Family::one_hot, first_input, -1},
 
     {"Gather ms.GatherBlockQuantized", Family::gather, inputs_at(0, 1)},
     {"GatherElements Scatter ScatterElements", Family::gather_elements, every_input},
-    {"GatherND", Family::gather_nd, every_input},
+    {"GatherND ms.GatherND", Family::gather_nd, every_input},
     {"ScatterND", Family::scatter_nd, every_input},
 
     {"MatMul MatMulInteger ms.MatMulInteger16 ms.MatMulIntegerToFloat ms.FusedMatMul "
@@ -133,12 +151,13 @@ constexpr auto kinships = std::to_array<Kinship>({
 
     {"SequenceConstruct", Family::items, every_input},
     {"SequenceInsert", Family::items, inputs_at(0, 1)},
-    {"SequenceAt SequenceErase", Family::items},
+    {"SequenceAt SequenceErase Optional OptionalGetElement", Family::items},
     {"SplitToSequence", Family::to_items},
     {"ConcatFromSequence", Family::from_items},
     {"If", Family::branch},
     {"Loop", Family::loop},
     {"Scan", Family::scan},
+    {"SequenceMap", Family::for_each_item},
 });
 
 bool lists(std::string_view names, std::string_view name) {
@@ -163,10 +182,11 @@ std::vector<const Kinship*> kinships_of(const graph::Model& model, const Options
     const bool is_built_in = op.function == graph::none && !op.name.empty() &&
                              std::ranges::none_of(options.rules, is_custom) &&
                              op.name.find_first_of(". ") == std::string_view::npos;
-    const std::string prefix = op.domain == "com.microsoft" ? "ms."
-                               : op.domain == "ai.onnx.ml"  ? "ml."
-                               : op.domain.empty()          ? ""
-                                                            : "?";
+    const std::string prefix = op.domain == "com.microsoft"         ? "ms."
+                               : op.domain == "com.microsoft.nchwc" ? "nchwc."
+                               : op.domain == "ai.onnx.ml"          ? "ml."
+                               : op.domain.empty()                  ? ""
+                                                                    : "?";
     const std::string name = prefix + std::string(op.name);
     const auto* const one =
         std::ranges::find_if(kinships, [&](const Kinship& kin) { return lists(kin.names, name); });

@@ -53,6 +53,7 @@ enum class Family : std::uint8_t {
   branch,
   loop,
   scan,
+  for_each_item,
 };
 
 inline bool is_reshape(Family family) {
@@ -70,10 +71,13 @@ enum class Habit : std::uint8_t {
   pools,
   averages,  ///< and pools
   samples_at_coordinates,
+  lists_axes,  ///< in the attribute `axes`
+  makes_a_grid,
+  unpools,
 };
 
 struct Kinship {
-  /// Apart by spaces, as `full_name` gives them but with "ms." and "ml." for the long domains.
+  /// Apart by spaces, as `full_name` gives them but with "ms.", "ml." and "nchwc." for domains.
   std::string_view names;
   Family family = Family::unknown;
   /// The inputs that it works on. The others are parameters.
@@ -83,6 +87,7 @@ struct Kinship {
   /// A character for each input, ">" and one for each output. A digit is the batch's axis, and "-"
   /// an input that serves all samples. Some inputs have a batch on axis 0 only at some ranks: "b"
   /// at that of the first input and "m" at 4, both of which may broadcast it, and "p" from 2 on.
+  /// "t" has a row for each token of the first input, "d" only gives sizes, and "!" must be absent.
   std::string_view layout = {};
   Habit habit = Habit::none;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "infer/containers.hpp"
 #include "infer/formulas.hpp"
 #include "infer/operators.hpp"
 #include "symbolic/real.hpp"
@@ -42,8 +43,8 @@ std::optional<Shape> shape_of_items(const Value& value) {
   if (value.kind == TypeKind::tensor) {
     return value.has_rank && !value.is_declared ? std::optional(value.shape) : std::nullopt;
   }
-  if (value.kind != TypeKind::sequence || !value.extras || !value.extras->item) return std::nullopt;
-  const Value& item = *value.extras->item;
+  if (value.kind != TypeKind::sequence && value.kind != TypeKind::optional) return std::nullopt;
+  const Value item = item_at(value, Expr::unknown());
   return item.kind == TypeKind::map ? Shape{value.extras->length} : shape_of_items(item);
 }
 
@@ -82,14 +83,26 @@ std::optional<Axes> MappedAxes::listed(std::size_t input, int rank, bool all_if_
   return axes.empty() && all_if_absent ? first_axes(rank) : axes;
 }
 
+std::optional<Axes> MappedAxes::listed_by_attribute() const {
+  constexpr int opset_with_listed_axes = 9;
+  if (node_.op().opset < opset_with_listed_axes) return std::nullopt;
+  Axes axes = listed(ranks_.size(), rank(0), family_ == Family::split).value_or(Axes{});
+  // A normalization spares the channels by default.
+  if (axes.empty() && family_ == Family::along_axis) axes = {0, 2, 3};
+  const auto exists = [&](int axis) { return axis >= 0 && axis < rank(0); };
+  return std::ranges::all_of(axes, exists) ? std::optional(axes) : std::nullopt;
+}
+
 std::optional<Axes> MappedAxes::read_named() const {
+  if (habit() == Habit::lists_axes && family_ != Family::unknown) return listed_by_attribute();
   const auto one = [&](int rank, std::int64_t fallback) {
     const std::int64_t axis = node_.integer("axis", fallback);
     return Axes{static_cast<int>(axis < 0 ? axis + rank : axis)};
   };
   switch (family_) {
     case Family::along_axis:
-      return habit() == Habit::takes_axis_as_input ? listed(1, rank(0), false) : one(rank(0), -1);
+      return habit() == Habit::takes_axis_as_input ? listed(1, rank(0), false)
+                                                   : one(rank(0), kinship_.axis);
     case Family::from_axis: return one(rank(0), kinship_.family == family_ ? -1 : 1);
     case Family::concat:
     case Family::one_hot: return one(output_rank_, kinship_.axis);
@@ -228,7 +241,7 @@ std::optional<MappedAxis> MappedAxes::in_layout() const {
       return std::nullopt;
   }
   if (rank(0) < 2 || node_.integer("training_mode") != 0 ||
-      node_.integer("is_packed_batching") != 0 ||
+      node_.integer("is_packed_batching") != 0 || node_.integer("dim", -1) % rank(0) == 0 ||
       (op.ends_with("Loss") && node_.text("reduction") != "none") ||
       (op == "BatchNormalization" && node_.integer("spatial", 1) == 0)) {
     return std::nullopt;
@@ -238,8 +251,10 @@ std::optional<MappedAxis> MappedAxes::in_layout() const {
   for (std::size_t i = 0; i < std::min(arrow, ranks_.size()); ++i) {
     const char role = layout[i];
     if (!node_.has_input(i) || role == '-') continue;
-    if (rank(i) < 1) return std::nullopt;
+    if (rank(i) < 1 || role == '!') return std::nullopt;
     if (role <= '9') mapped.inputs[i] = {role - '0'};
+    if (role == 't') mapped.inputs[i] = {.axis = 0, .has_rows = true};
+    if (role == 'd') mapped.inputs[i] = {MappedAxis::descriptive};
     if (role == 'p' && rank(i) >= 2) mapped.inputs[i] = {0};
     if ((role == 'b' && rank(i) == rank(0)) || (role == 'm' && rank(i) == 4))
       mapped.inputs[i] = {0, true};
@@ -247,7 +262,6 @@ std::optional<MappedAxis> MappedAxes::in_layout() const {
   }
   const auto outputs = node_.model().outputs_of(node_.node());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    // Such as a pool's indices, which count through the whole batch.
     const bool is_listed = arrow + 1 + i < layout.size();
     if (!is_listed && outputs[i] != graph::none) return std::nullopt;
     if (is_listed) mapped.outputs[i] = layout[arrow + 1 + i] - '0';
@@ -397,6 +411,12 @@ std::optional<MappedAxis> MappedAxes::of_einsum(int axis) const {
     if (found != own.end()) mapped.inputs[i] = {static_cast<int>(found - own.begin()), true};
   }
   return mapped;
+}
+
+bool MappedAxes::numbers_elements() const {
+  const auto outputs = node_.model().outputs_of(node_.node());
+  return habit() == Habit::unpools ||
+         (habit() == Habit::pools && outputs.size() > 1 && outputs[1] != graph::none);
 }
 
 bool MappedAxes::combines(std::size_t input, int axis) const {

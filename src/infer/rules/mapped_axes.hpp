@@ -21,6 +21,8 @@ struct MappedAxis {
     int axis = shared;
     /// A size of 1 there serves every position.
     bool broadcasts = false;
+    /// It has the same number of rows for each position, one after the other.
+    bool has_rows = false;
   };
 
   SmallVector<Read, 8> inputs;
@@ -29,8 +31,12 @@ struct MappedAxis {
 
 using Axes = SmallVector<int, 6>;
 
-/// A tensor itself, the items of a sequence, or a column for a sequence of maps. Empty if unknown.
+/// A tensor itself, the items of a container, or a column for a sequence of maps. Empty if unknown.
 std::optional<Shape> shape_of_items(const Value& value);
+
+inline bool is_empty_sequence(const Value& value) {
+  return value.kind == TypeKind::sequence && value.extras && value.extras->length.is(0);
+}
 
 /// An Einsum's labels, one for each axis. Those of an ellipsis count from 256, and end at 319.
 struct Labels {
@@ -57,12 +63,15 @@ class MappedAxes {
     return family_ == Family::resize && (policy.empty() || policy == "stretch") &&
            node_.has_input(3) && !node_.shape(3).count().is(0);
   }
+  /// It gives or takes indices that count through all samples, and so maps only its other tensors.
+  [[nodiscard]] bool numbers_elements() const;
   /// Whether the result combines elements from all along this axis of an input.
   [[nodiscard]] bool combines(std::size_t input, int axis) const;
   [[nodiscard]] Labels labels() const;
 
  private:
   [[nodiscard]] std::optional<Axes> read_named() const;
+  [[nodiscard]] std::optional<Axes> listed_by_attribute() const;
   [[nodiscard]] std::optional<Axes> listed(std::size_t input, int rank, bool all_if_absent) const;
   [[nodiscard]] int rank(std::size_t input) const { return ranks_[input]; }
   [[nodiscard]] bool keeps_size(int axis) const;

@@ -9,6 +9,7 @@
 #include "render/html/memory.hpp"
 #include "render/html/sizes.hpp"
 #include "render/overview.hpp"
+#include "render/use.hpp"
 
 namespace dimwise {
 namespace {
@@ -41,12 +42,14 @@ bool is_violation(const Diagnostic& diagnostic) { return diagnostic.code.starts_
 struct Gathered {
   explicit Gathered(const Analysis& analysis)
       : cost(render::cost_sections(analysis, true).front()),
+        samples{"samples", render::sample_rows(analysis)},
         cases(render::case_sections(analysis)),
         sizes(render::size_rows(analysis::State::of(analysis).study_of_conditions())),
         profile(profile_of(analysis::Costing(analysis::State::of(analysis).shared_study()),
                            analysis.memory_fit())) {}
 
   Section cost;
+  Section samples;
   std::vector<render::CaseSections> cases;
   std::vector<render::SizeRow> sizes;
   std::optional<Profile> profile;
@@ -214,6 +217,7 @@ class Page {
     add_rows("Inputs", sections[0]);
     if (gathered_.cases.empty()) add_rows("Outputs", sections[1]);
     add_rows("Use", remarks.use);
+    add_rows("Samples of a batch", gathered_.samples);
     add_rows("Names in the file", remarks.names);
   }
 

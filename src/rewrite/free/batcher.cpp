@@ -107,6 +107,7 @@ ValueId Batcher::repeated(ValueId id, const Placement& place, const Shape& as) {
 }
 
 ValueId Batcher::moved(ValueId id, const Placement& place, const Shape& as) {
+  if (infer::is_empty_sequence(all_.traversal.value(id))) return id;
   if (is_placed(id) && all_.places[id]->is(place) && as.size() == shape_of(id).size()) return id;
   if (all_.traversal.value(id).kind != graph::TypeKind::tensor)
     emit_.refuse("needs the batch elsewhere in a sequence");
@@ -138,8 +139,8 @@ std::optional<int> Batcher::cost_of(const Node& node, const MappedAxis& mapped, 
   int cost = 0;
   for (std::size_t i = 0; i < mapped.inputs.size(); ++i) {
     const ValueId id = node.input_id(i);
-    const auto [axis, broadcasts] = mapped.inputs[i];
-    if (id == none) continue;
+    const auto [axis, broadcasts, has_rows] = mapped.inputs[i];
+    if (id == none || infer::is_empty_sequence(node.input(i))) continue;
     if (axis < 0) {
       const bool gives_type = axis == MappedAxis::descriptive &&
                               all_.kinships[node.node().op]->family == Family::cast_like;
@@ -149,7 +150,8 @@ std::optional<int> Batcher::cost_of(const Node& node, const MappedAxis& mapped, 
     const Expr own = shape_of(id).at(axis);
     if (!is_placed(id) && broadcasts && own.is(1)) continue;
     const int moving = cost_of_moving(id, {axis, outer});
-    if (!own.is(size) || (moving != 0 && node.input(i).kind != graph::TypeKind::tensor))
+    if ((!own.is(size) && !has_rows) ||
+        (moving != 0 && node.input(i).kind != graph::TypeKind::tensor))
       return std::nullopt;
     cost += moving;
   }
@@ -188,8 +190,9 @@ std::optional<Batcher::Choice> Batcher::cheapest(const Node& node,
 void Batcher::map(const Node& node, const infer::MappedAxes& axes, const Choice& choice) {
   for (std::size_t i = 0; i < choice.mapped.inputs.size(); ++i) {
     const ValueId id = node.input_id(i);
-    const auto [axis, broadcasts] = choice.mapped.inputs[i];
-    if (id == none || axis < 0 || (!is_placed(id) && broadcasts && shape_of(id)[axis].is(1)))
+    const auto [axis, broadcasts, has_rows] = choice.mapped.inputs[i];
+    if (id == none || axis < 0 || infer::is_empty_sequence(node.input(i)) ||
+        (!is_placed(id) && broadcasts && shape_of(id)[axis].is(1)))
       continue;
     draft_.set_input(node.id, i, moved(id, {axis, choice.outer}));
   }
@@ -201,7 +204,45 @@ void Batcher::map(const Node& node, const infer::MappedAxes& axes, const Choice&
     emit_.restate_expansion(node.id, {node.shape(0), choice.mapped.inputs[0].axis},
                             actual(outputs[0]));
   if (axes.has_sizes()) emit_.restate_sizes(node.id, axes.named().value(), actual(outputs[0]));
+  if (axes.habit() == infer::Habit::makes_a_grid) {
+    // The image's channels do not matter.
+    const Shape grid = shape_of(outputs[0]);
+    draft_.set_input(node.id, 1,
+                     emit_.list({Shape{grid[0], 1}.times(grid.slice(1, grid.rank() - 1)), 0}));
+  }
   emit_.keep(node.id);
+}
+
+void Batcher::renumber(const Node& node, const infer::MappedAxes& axes) {
+  constexpr int opset_with_mod = 10;
+  emit_.require_opset(opset_with_mod);
+  const auto outputs = node.model().outputs_of(node.node());
+  const Placement first;
+  draft_.set_input(node.id, 0, moved(node.input_id(0), first));
+  for (const ValueId output : outputs) all_.places[output] = first;
+  if (axes.habit() == infer::Habit::pools) {
+    const ValueId through_all = take_output(node, 1);
+    emit_.keep(node.id);
+    emit_.node(ops::mod, {through_all, emit_.list({{node.shape(0).count()}})}, {}, outputs[1]);
+    return;
+  }
+  const Shape indices = node.shape(1);
+  const ValueId count = emit_.list({{shape_of(outputs[0]).count()}});
+  // The remainder keeps an index that is out of range from reaching another sample.
+  const ValueId own = emit_.node(ops::mod, {moved(node.input_id(1), stacked), count});
+  const ValueId samples =
+      emit_.reshape(emit_.range({{1}, 0}), {}, {Shape(indices.size() + 1, 1), 0});
+  const ValueId through_all = emit_.node(ops::add, {own, emit_.node(ops::mul, {samples, count})});
+  draft_.set_input(node.id, 1, emit_.reshape(through_all, {}, with_batch(indices, first)));
+  if (node.has_input(2)) draft_.set_input(node.id, 2, emit_.list(actual(outputs[0])));
+  emit_.keep(node.id);
+}
+
+ValueId Batcher::take_output(const Node& node, std::size_t index) {
+  const ValueId value = draft_.add_value(graph_);
+  draft_.model().edges[node.node().outputs.first + index] = value;
+  draft_.model().values[value].producer = node.id;
+  return value;
 }
 
 void Batcher::reshape(const Node& node, const infer::MappedAxes& axes) {
@@ -239,6 +280,7 @@ void Batcher::rewrite(const Node& node) {
   const bool reads_samples = std::ranges::any_of(inputs, [&](ValueId id) { return is_placed(id); });
   if (family == Family::branch) return branch(node);
   if (family == Family::loop || family == Family::scan) return repeat(node, family == Family::loop);
+  if (family == Family::for_each_item) return for_each_item(node);
   if (!reads_samples) {
     const ValueId output = first_output(node.model(), node.id);
     if (output != none && all_.varies[output] && !bodies_of(node.model(), node.id).empty())
@@ -254,6 +296,8 @@ void Batcher::rewrite(const Node& node) {
   if (family == Family::sized_by_contents)
     emit_.refuse("gives each sample a size of its own, so they cannot be stacked");
   if (infer::is_reshape(family)) return reshape(node, axes);
+  if (family == Family::fixed && axes.numbers_elements() && !is_placed(node.input_id(2)))
+    return renumber(node, axes);
   if (family == Family::cast_like && !is_placed(inputs[0])) return emit_.keep(node.id);
 
   const auto choice = cheapest(node, axes);
@@ -262,7 +306,7 @@ void Batcher::rewrite(const Node& node) {
     for (const ValueId id : inputs) cost += is_placed(id) ? cost_of_moving(id, stacked) : 0;
     if (!choice || cost < choice->cost) return stack(node, axes);
   }
-  if (choice) return map(node, axes, *choice);
+  if (choice && !axes.numbers_elements()) return map(node, axes, *choice);
   emit_.refuse(family == Family::unknown
                    ? "is not known to treat samples apart"
                    : "takes from each sample what a batch can give it only once");

@@ -89,6 +89,10 @@ class Batcher {
   [[nodiscard]] std::optional<int> cost_of(const Node& node, const infer::MappedAxis& mapped,
                                            Expr outer) const;
   void map(const Node& node, const infer::MappedAxes& axes, const Choice& choice);
+  /// For a node whose indices count through the batch, where a sample's count from 0.
+  void renumber(const Node& node, const infer::MappedAxes& axes);
+  /// Makes the node yield a new value, so that another node can yield this output.
+  ValueId take_output(const Node& node, std::size_t index);
 
   // In batcher_stacked.cpp.
   [[nodiscard]] bool can_stack(const Node& node, const infer::MappedAxes& axes) const;
@@ -102,6 +106,7 @@ class Batcher {
   // In batcher_control.cpp.
   void branch(const Node& node);
   void repeat(const Node& node, bool is_loop);
+  void for_each_item(const Node& node);
 
   BatchedModel& all_;
   Draft& draft_;

@@ -80,9 +80,7 @@ void Batcher::repeat(const Node& node, bool is_loop) {
     all_.places[output] = place;
     if (i < carried || !is_loop) continue;
     // A Loop stacks its passes in front of the batch.
-    stacks.emplace_back(output, draft_.add_value(graph_));
-    draft_.model().edges[node.node().outputs.first + i] = stacks.back().second;
-    draft_.model().values[stacks.back().second].producer = node.id;
+    stacks.emplace_back(output, take_output(node, i));
   }
   inner.finish();
   if (!is_loop)
@@ -95,6 +93,21 @@ void Batcher::repeat(const Node& node, bool is_loop) {
     while (std::ssize(order) <= shape_of(output).rank()) order.push_back(std::ssize(order));
     emit_.node(ops::identity, {emit_.transpose(made, order)}, {}, output);
   }
+}
+
+void Batcher::for_each_item(const Node& node) {
+  const GraphId id = bodies_of(node.model(), node.id)[0];
+  const graph::Graph& body = node.model().graphs[id];
+  const auto outputs = node.model().outputs_of(node.node());
+  Batcher inner(all_, id);
+  for (std::size_t i = 0; i < body.inputs.size(); ++i)
+    all_.places[body.inputs[i]] = all_.places[node.input_id(i)];
+  inner.rewrite_nodes();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] != none) all_.places[outputs[i]] = all_.places[body.outputs[i]];
+  }
+  inner.finish();
+  emit_.keep(node.id);
 }
 
 }  // namespace dimwise::rewrite

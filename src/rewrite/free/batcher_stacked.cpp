@@ -39,6 +39,12 @@ bool Batcher::can_stack(const Node& node, const infer::MappedAxes& axes) const {
   for (std::size_t i = 0; i < node.node().inputs.count; ++i) {
     const bool may_vary = kinship.is_data(i) || axes.family() == Family::cast_like;
     if (is_placed(node.input_id(i)) && !may_vary) return false;
+    // The items of a container cannot be moved.
+    const bool is_stacked =
+        is_placed(node.input_id(i)) && all_.places[node.input_id(i)].value().is(stacked);
+    if (node.has_input(i) && node.input(i).kind != graph::TypeKind::tensor && !is_stacked &&
+        !infer::is_empty_sequence(node.input(i)))
+      return false;
   }
   if (!axes.named()) return false;
   const bool is_standard = node.op().domain.empty();
@@ -49,7 +55,11 @@ bool Batcher::can_stack(const Node& node, const infer::MappedAxes& axes) const {
     case Family::quantize: return node.shape(1).rank() <= 1;
     case Family::leading: return is_standard;
     case Family::matmul: return node.node().inputs.count == 2 && is_standard;
-    case Family::gather: return is_standard;
+    case Family::gather:
+    case Family::gather_nd: return is_standard;
+    case Family::items:
+    case Family::to_items:
+    case Family::from_items:
     case Family::one_hot:
     case Family::elementwise:
     case Family::cast_like:
@@ -64,7 +74,6 @@ bool Batcher::can_stack(const Node& node, const infer::MappedAxes& axes) const {
     case Family::reduce:
     case Family::arg_reduce:
     case Family::gather_elements:
-    case Family::gather_nd:
     case Family::scatter_nd:
     case Family::einsum: return true;
     default: return false;
@@ -86,7 +95,9 @@ void Batcher::stack(const Node& node, const infer::MappedAxes& axes) {
                          family == Family::einsum || family == Family::gather;
   for (std::size_t i = 0; i < node.node().inputs.count; ++i) {
     const ValueId id = node.input_id(i);
-    if (id == none || !kinship.is_data(i) || (may_share && !is_placed(id))) continue;
+    if (id == none || !kinship.is_data(i) || infer::is_empty_sequence(node.input(i)) ||
+        (may_share && !is_placed(id)))
+      continue;
     draft_.set_input(
         node.id, i, moved(id, stacked, padded(shape_of(id), aligns ? shape_of(output).rank() : 0)));
   }
@@ -158,6 +169,7 @@ void Batcher::shift_axes(const Node& node, const infer::MappedAxes& axes) {
     default:
       if (shifted.empty() || (axes.family() == Family::quantize && node.shape(1).count().is(1)))
         return;
+      if (axes.habit() == infer::Habit::lists_axes) return set_list(0, false);
       if (axes.habit() == infer::Habit::takes_axis_as_input)
         return draft_.set_input(node.id, 1, emit_.scalar({{shifted[0]}}));
       draft_.set_attribute(node.id, integer_attribute("axis", shifted[0]));

@@ -14,6 +14,7 @@
 #include "rewrite/free/one_sample.hpp"
 #include "rewrite/free/refusal.hpp"
 #include "rewrite/free/request.hpp"
+#include "rewrite/free/stated_types.hpp"
 #include "rewrite/free/straighten.hpp"
 #include "rewrite/work.hpp"
 #include "symbolic/text.hpp"
@@ -23,6 +24,12 @@ namespace rewrite {
 namespace {
 
 using analysis::Study;
+
+[[noreturn]] void refuse_demand(const Study& study, std::uint32_t id,
+                                const std::string& sequel = {}) {
+  const infer::Demand& demand = study.inference().demands[id];
+  refuse(study.model(), demand.place.node, demand.why + sequel);
+}
 
 class Freer {
  public:
@@ -37,7 +44,7 @@ class Freer {
   void run() {
     require_passes();
     step([&](Draft& draft) {
-      forget_types(draft.model());
+      forget_types(draft.model(), original_);
       inline_calls(draft);
       pin_exported_sizes(draft, original_, what_);
     });
@@ -73,26 +80,8 @@ class Freer {
       const NodeRef node = analysis::node_at(study, {error->problem.node});
       throw Refusal(node, analysis::sentence(node, error->problem.message));
     }
-    if (const auto demand = study.dead_end())
-      refuse(study.model(), study.inference().demands[*demand].place.node,
-             study.inference().demands[*demand].why);
+    if (const auto demand = study.dead_end()) refuse_demand(study, *demand);
     return study;
-  }
-
-  /// Stored shapes have the old sizes. Those of a node without a rule are all that is known of it.
-  void forget_types(graph::Model& model) const {
-    for (ValueId id = 0; id < model.values.size(); ++id) {
-      graph::Value& value = model.values[id];
-      if (value.declared == none || original_.inference().values[id].is_declared ||
-          (value.is_input && value.graph == graph::main_graph))
-        continue;
-      graph::DeclaredType type = model.types[value.declared];
-      type.has_shape = false;
-      value.declared = type.kind == graph::TypeKind::tensor
-                           ? static_cast<graph::TypeId>(model.types.size())
-                           : none;
-      model.types.push_back(type);
-    }
   }
 
   [[nodiscard]] std::map<ValueId, int> batch_axes() const {
@@ -111,6 +100,11 @@ class Freer {
       step([&](Draft& draft, const Study& study) {
         goes_on = straighten_branches(draft, study, batched);
       });
+    }
+    const graph::Model& model = work_.draft.model();
+    for (const GraphId graph : graphs_in_use(model)) {
+      if (graph >= original_.model().graphs.size())
+        refuse(model, model.graphs[graph].owner, "lies in a function, and takes either branch");
     }
   }
 
@@ -166,10 +160,9 @@ class Freer {
     const analysis::Clause* const clause = objection(2 * freed.exported);
     if (clause == nullptr || (freed.exported >= 4 && objection(freed.exported / 2) == nullptr))
       return;
-    const infer::Demand& demand = study.inference().demands[clause->source];
-    refuse(study.model(), demand.place.node,
-           fmt::format("{}, which holds {} at {}: the model needs {}", demand.why, freed.name,
-                       freed.exported, sym::to_string(sym::tidy(clause->holds))));
+    refuse_demand(study, clause->source,
+                  fmt::format(", which holds {} at {}: the model needs {}", freed.name,
+                              freed.exported, sym::to_string(sym::tidy(clause->holds))));
   }
 
   void free_batch() {
@@ -187,8 +180,7 @@ class Freer {
           !infer::with_symbol(sym::as_operand(clause.holds), study.symbol(batch->id).expr, 2)
                .is(sym::as_operand(false)))
         continue;
-      const infer::Demand& demand = study.inference().demands[clause.source];
-      refuse(study.model(), demand.place.node, demand.why + ", which no batch of several gives it");
+      refuse_demand(study, clause.source, ", which no batch of several gives it");
     }
   }
 
@@ -229,54 +221,7 @@ class Freer {
     plan_.summary.conditions = describer.conditions(study.conditions());
     if (!request_.batch.empty()) plan_.summary.dynamic.push_back(request_.batch.front().name);
     std::ranges::copy(request_.stretch.names, std::back_inserter(plan_.summary.dynamic));
-
-    plan_.edits.drops_stray_types = true;
-    for (ValueId id = 0; id < original.values.size(); ++id) {
-      if (original.values[id].declared != none && !original_.inference().values[id].is_declared)
-        plan_.edits.dropped_types.insert(id);
-    }
-    for (const FreedAxis& one : request_.batch) state_input(one.input);
-    for (const FreedAxis& one : request_.others) state_input(one.input);
-    for (const GraphId id : graphs_in_use(study.model())) {
-      const graph::Graph& graph = study.model().graphs[id];
-      if (graph.function != none) continue;
-      for (const ValueId output : graph.outputs) state_result(study, output);
-      for (const ValueId input : graph.inputs) {
-        if (id != graph::main_graph) state_result(study, input);
-      }
-    }
-  }
-
-  void state_input(ValueId input) {
-    const graph::Model& model = work_.draft.model();
-    auto& shape = plan_.edits.types[input].shape.emplace();
-    for (const graph::DeclaredDim& dim :
-         graph::Model::view(model.dims, model.types[model.values[input].declared].dims))
-      shape.push_back({dim.size, std::string(dim.name)});
-  }
-
-  void state_result(const Study& study, ValueId id) {
-    const graph::Value& value = study.model().values[id];
-    if (value.is_input && value.graph == graph::main_graph) return;
-    const infer::Value& known = study.inference().values[id];
-    const bool has_tensors = known.kind == graph::TypeKind::sequence && known.extras &&
-                             known.extras->item &&
-                             known.extras->item->kind == graph::TypeKind::tensor;
-    if ((known.kind != graph::TypeKind::tensor && !has_tensors) || known.dtype == DType::unknown)
-      return;
-    graph::NewType& type = plan_.edits.types[id];
-    type.dtype = known.dtype;
-    if (has_tensors) type.containers.emplace_back();
-    if (has_tensors || !known.has_rank) return;
-    type.shape.emplace();
-    for (const sym::Expr size : known.shape) {
-      constexpr std::size_t longest_name = 80;
-      const bool is_named = size.known() && !size.is_constant() &&
-                            !sym::depends_on_contents(size) && value.graph == graph::main_graph;
-      const std::string name =
-          is_named && sym::node_of(size).weight < longest_name ? sym::to_string(size) : "";
-      type.shape->push_back({size.value().value_or(-1), name});
-    }
+    state_types(original_, study, request_, plan_.edits);
   }
 
   const Study& original_;

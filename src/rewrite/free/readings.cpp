@@ -76,6 +76,10 @@ class Reader {
                    ? "cuts at a position that may be a setting, or may follow the size"
                    : "";
       }
+      case Family::split:
+        return is_named && axes_.habit() == infer::Habit::lists_axes && is_baked(1)
+                   ? "crops to a size that may be a setting, or may follow the input's"
+                   : "";
       case Family::pad:
         return is_named && entry("pads", 1, place, 0) != entry("pads", 1, place + named.size(), 0)
                    ? "pads one side more, which may have been to round the size up"
@@ -102,6 +106,8 @@ class Reader {
       case Family::fixed: break;
       default: return {};
     }
+    if (axes_.habit() == infer::Habit::unpools && is_baked(2))
+      return "fills a size that may be a setting, or may follow the input's";
     if (axes_.habit() == infer::Habit::samples_at_coordinates)
       return "samples at coordinates that may have been scaled by the size";
     if (axis < 2 || !has_trait(node_.op(), infer::slides_a_window)) return {};

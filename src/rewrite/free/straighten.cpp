@@ -44,7 +44,7 @@ class CallInliner {
     std::map<ValueId, ValueId> copies{{none, none}};
     for (std::size_t i = 0; i < body.inputs.size(); ++i)
       copies[body.inputs[i]] = input_of(model_, node, i);
-    for (const NodeId inner : body.nodes) place(copy(inner, node, copies), order);
+    for (const NodeId inner : body.nodes) place(copy(inner, node, graph, copies), order);
     for (std::size_t i = 0; i < model_.nodes[node].outputs.count; ++i) {
       const ValueId output = outputs_of(model_, node)[i];
       if (output == none) continue;
@@ -53,7 +53,7 @@ class CallInliner {
     }
   }
 
-  NodeId copy(NodeId inner, NodeId call, std::map<ValueId, ValueId>& copies) {
+  NodeId copy(NodeId inner, NodeId call, GraphId graph, std::map<ValueId, ValueId>& copies) {
     graph::Node made = model_.nodes[inner];
     const graph::Operator& op = model_.operators[made.op];
     const auto is_imported = [&](const graph::Opset& one) {
@@ -61,7 +61,7 @@ class CallInliner {
     };
     if (op.function == none && std::ranges::none_of(model_.opsets, is_imported))
       refuse(model_, call, "calls a function of another opset than the model's");
-    made.graph = model_.nodes[call].graph;
+    made.graph = graph;
     made.name = draft_.keep(fmt::format("{}/{}", label_of(model_, call), label_of(model_, inner)));
     const auto id = static_cast<NodeId>(model_.nodes.size());
     for (graph::Slice* edges : {&made.inputs, &made.outputs}) {
@@ -80,23 +80,46 @@ class CallInliner {
       const std::string_view name = model_.attributes_of(model_.nodes[inner])[i].name;
       const graph::Attribute* const given =
           find_attribute(model_, model_.nodes[inner], name, &frame);
-      if (given != nullptr) draft_.set_attribute(id, writable(*given, name, call));
+      if (given == nullptr) continue;
+      graph::Attribute own = *given;
+      own.name = name;
+      if (own.kind > graph::AttributeKind::texts)
+        refuse(model_, call, "calls a function with an attribute that cannot be copied");
+      if (own.kind == graph::AttributeKind::tensor) own.integer = copy_tensor(own.integer, call);
+      if (own.kind == graph::AttributeKind::graph)
+        own.integer = copy_body(own.integer, id, call, copies);
+      draft_.set_attribute(id, own);
     }
     return id;
   }
 
-  graph::Attribute writable(graph::Attribute attribute, std::string_view name, NodeId call) {
-    using enum graph::AttributeKind;
-    attribute.name = name;
-    if (attribute.kind == graph || attribute.kind > texts)
-      refuse(model_, call, "calls a function that has a body inside");
-    if (attribute.kind != tensor) return attribute;
-    const graph::Tensor stored = model_.tensors[attribute.integer];
+  /// No file can be written with the copy, so it must be straightened away.
+  GraphId copy_body(std::int64_t original, NodeId owner, NodeId call,
+                    std::map<ValueId, ValueId>& copies) {
+    const graph::Graph body = model_.graphs[original];
+    if (!body.inputs.empty()) refuse(model_, call, "calls a function that has a loop inside");
+    const auto id = static_cast<GraphId>(model_.graphs.size());
+    graph::Graph made;
+    made.owner = owner;
+    made.parent = model_.nodes[owner].graph;
+    model_.graphs.push_back(made);
+    for (const ValueId weight : body.initializers) {
+      made.initializers.push_back(copies[weight] = draft_.add_value(id));
+      model_.values[copies[weight]].initializer =
+          copy_tensor(model_.values[weight].initializer, call);
+    }
+    for (const NodeId inner : body.nodes) made.nodes.push_back(copy(inner, call, id, copies));
+    for (const ValueId output : body.outputs) made.outputs.push_back(copies[output]);
+    model_.graphs[id] = std::move(made);
+    return id;
+  }
+
+  graph::TensorId copy_tensor(std::int64_t id, NodeId call) {
+    const graph::Tensor stored = model_.tensors[id];
     std::string buffer;
     const auto raw = graph::read_raw(stored, buffer);
     if (!raw) refuse(model_, call, "calls a function with a constant that cannot be copied");
-    attribute.integer = draft_.add_tensor(stored.dtype, stored.dims, std::string(*raw));
-    return attribute;
+    return draft_.add_tensor(stored.dtype, stored.dims, std::string(*raw));
   }
 
   Draft& draft_;
@@ -150,7 +173,7 @@ class Dependence {
       const auto outputs = outputs_of(model_, node);
       const Family family = kinships_[model_.nodes[node].op]->family;
       const bool is_loop = family == Family::loop;
-      const std::size_t steering = family == Family::scan     ? 0
+      const std::size_t steering = family >= Family::scan     ? 0
                                    : is_loop                  ? 2
                                    : family == Family::branch ? 1
                                                               : inputs.size();
@@ -173,7 +196,9 @@ class Dependence {
             is_reached |= varies;
             continue;
           }
-          const ValueId state = i - skipped < carried ? body.inputs[i + skipped] : none;
+          const ValueId state = family != Family::for_each_item && i - skipped < carried
+                                    ? body.inputs[i + skipped]
+                                    : none;
           pass(varies, state);
           if (i - skipped < outputs.size()) pass(varies || is_marked(state), outputs[i - skipped]);
         }
