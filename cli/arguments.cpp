@@ -48,7 +48,8 @@ void add_size_flags(CLI::App& command, AnalysisOptions& options, SizeFlags& flag
 void add_common_flags(CLI::App& command, Arguments& arguments) {
   AnalysisOptions& options = arguments.options;
   options.option_names = {"--dim",       "--input-shape", "--assume", "--freeze-initializers",
-                          "--no-checks", "--tie-axes"};
+                          "--no-checks", "--tie-axes",    "--value",  "--max-constant",
+                          "--opt"};
   add_single(
       command, "--runtime", "NAME",
       [&options](auto& name) { options.runtime = parse_runtime(name); },
@@ -105,7 +106,20 @@ void add_own_arguments(CLI::App& parser, const Command& command, Arguments& argu
     parser.add_flag("--tolerate-errors", arguments.how.tolerate_errors,
                     "Write what is known even of a model with errors");
   }
-  if (command.takes(Extra::tolerate_errors) || command.takes(Extra::rewriting)) {
+  if (command.takes(Extra::fixing)) {
+    CLI::Option* const is_static =
+        parser.add_flag("--static", arguments.how.make_static,
+                        "Make every shape a number, and compute all that follows from constants");
+    add_single(
+        parser, "--max-constant", "BYTES",
+        [&arguments](auto& text) {
+          arguments.how.max_constant_bytes = parse_byte_count("--max-constant", text);
+        },
+        "The largest tensor to compute: 64MiB by default")
+        ->needs(is_static);
+  }
+  if (command.takes(Extra::tolerate_errors) || command.takes(Extra::rewriting) ||
+      command.takes(Extra::fixing)) {
     parser.add_flag("--trust-names", arguments.how.trust_names,
                     "Take axes of one name for equal, and sizes for at least 1");
     parser.add_flag_callback(

@@ -115,7 +115,7 @@ constexpr std::array table{
             "OUT.hpp"},
     Command{"annotate", "Write the shapes into the model", rewrite<annotate>,
             Extra::tolerate_errors, "OUT.onnx"},
-    Command{"fix", "Pin input sizes, and update every shape", rewrite<fix>, Extra::rewriting,
+    Command{"fix", "Pin input sizes, and update every shape", rewrite<fix>, Extra::fixing,
             "OUT.onnx"},
     Command{"free", "Make a fixed batch, height, width or length dynamic", free_sizes,
             Extra::freeing, "OUT.onnx"},

@@ -18,6 +18,7 @@ enum class Extra : std::uint8_t {
   bodies,
   name_space,
   rewriting,
+  fixing,
   freeing,
   tolerate_errors
 };

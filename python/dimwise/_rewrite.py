@@ -27,6 +27,8 @@ class How:
     renames: dict[bytes, bytes]
     checks: bool
     tolerate_errors: bool = False
+    static: bool = False
+    max_constant_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,15 @@ def _rewrite(
     output: Path | None,
     options: Options,
     rename: Mapping[str, str] | None,
+    max_constant_bytes: int | None = None,
+    /,
     **flags: bool,
 ) -> Rewrite:
     settings = Settings(options)
     how = How(
         None if output is None else file_name(output, "the output's path"),
         renames={encoded(old): encoded(new) for old, new in entries(rename, "rename")},
+        max_constant_bytes=max_constant_bytes,
         **{name: bool(flag) for name, flag in flags.items()},
     )
     source = read_source(model)
@@ -139,16 +144,21 @@ def fix(
     trust_names: bool = False,
     checks: bool = True,
     rename: Mapping[str, str] | None = None,
+    static: bool = False,
+    max_constant_bytes: SupportsIndex | None = None,
     **options: Unpack[Options],
 ) -> Rewrite:
     """Makes the single sizes in `dims` and `input_shapes` constants, and updates every shape.
 
     The arguments are those of `annotate`. Sizes that the model cannot run raise ShapeError, whose
     `nearest` has the closest that it can, and nothing is written.
+
+    With `static`, every shape becomes a number or ModelError says why not, inputs whose `values`
+    are given go, and what follows from constants is computed, up to `max_constant_bytes` a tensor.
     """
-    return _rewrite(
-        _model.fix, model, output, options, rename, trust_names=trust_names, checks=checks
-    )
+    most = None if max_constant_bytes is None else integer(max_constant_bytes, "max_constant_bytes")
+    flags = {"trust_names": trust_names, "checks": checks, "static": static}
+    return _rewrite(_model.fix, model, output, options, rename, most, **flags)
 
 
 def _named_shapes(shapes: NamedShapes | None, what: str) -> dict[bytes, list[bytes]]:

@@ -104,7 +104,7 @@ struct Edits {
   std::map<GraphId, GraphEdit> graphs;
   /// Each also leaves its graph's inputs, if they list it.
   std::set<ValueId> dropped_initializers;
-  /// These stay, but leave their graph's inputs, so that no run can override them.
+  /// These leave their graph's inputs, so that no run can feed them. An initializer stays.
   std::set<ValueId> frozen_initializers;
 
   /// Written in the inputs and the outputs of the value's graph where they list it, and otherwise
@@ -114,6 +114,8 @@ struct Edits {
   std::set<ValueId> dropped_types;
   /// Also drop value_info that repeats an earlier entry, or names no value of its own graph.
   bool drops_stray_types = false;
+  /// For a result that calls none.
+  bool drops_functions = false;
 
   /// By key; without a value, the entry is removed.
   std::map<std::string, std::optional<std::string>, std::less<>> metadata;

@@ -266,7 +266,11 @@ Edited apply_edits(std::string_view original, const graph::Model& model,
   auto function = model.functions.begin();
   for (const Field& field : draft.fields()) {
     if (!field.holds_bytes(25)) continue;
-    draft.set_payload(field, GraphWriter(job, function++->body).write().finish());
+    if (edits.drops_functions) {
+      draft.drop(field);
+    } else {
+      draft.set_payload(field, GraphWriter(job, function++->body).write().finish());
+    }
   }
   for (const auto& [key, value] : edits.metadata) write_metadata(draft, key, value);
   job.result.bytes = draft.finish();

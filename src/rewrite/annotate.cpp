@@ -8,6 +8,7 @@
 
 #include "dimwise/model/rewrite.hpp"
 #include "graph/tensor.hpp"
+#include "rewrite/static/static.hpp"
 #include "rewrite/work.hpp"
 
 namespace dimwise {
@@ -87,6 +88,21 @@ void state_given_shapes(const Study& study, Plan& plan) {
   }
 }
 
+void use_short_names(std::vector<std::string>& sizes, const analysis::State& state) {
+  std::vector<std::string> names;
+  for (const analysis::SizeGroup& group : state.naming().groups()) {
+    const auto is_open = [&](const std::string& member) {
+      return std::ranges::count(sizes, member) != 0;
+    };
+    if (std::ranges::all_of(group.members, is_open)) {
+      names.push_back(group.name);
+    } else {
+      std::ranges::copy_if(group.members, std::back_inserter(names), is_open);
+    }
+  }
+  if (!names.empty()) sizes = std::move(names);
+}
+
 void plan_fix(const analysis::State& state, Plan& plan) {
   const Study& named = state.study();
   Work work = start(named, plan.how);
@@ -94,14 +110,21 @@ void plan_fix(const analysis::State& state, Plan& plan) {
   work.options.dims.insert(work.options.dims.end(), forced.begin(), forced.end());
   if (!forced.empty()) work.redo();
   plan.states_input_shapes = true;
-  finish(std::move(work), named, Typing::all, plan);
+  if (plan.how.make_static) {
+    use_short_names(plan.summary.dynamic, state);
+    finish_static(std::move(work), named, plan);
+  } else {
+    finish(std::move(work), named, Typing::all, plan);
+  }
   state_given_shapes(named, plan);
   check_defaults(named, plan);
 }
 
-void require_a_single_size(const AnalysisOptions& options) {
+void require_a_single_size(const AnalysisOptions& options, const RewriteOptions& how) {
   const auto is_single = [](const auto& dim) { return dim.second.max == dim.second.min; };
-  if (!options.input_shapes.empty() || std::ranges::any_of(options.dims, is_single)) return;
+  if (how.make_static || !options.input_shapes.empty() ||
+      std::ranges::any_of(options.dims, is_single))
+    return;
   throw Error("nothing-to-fix",
               fmt::format("there is nothing to fix: give a single size with {}, or a shape with {}",
                           options.option_names.dims, options.option_names.input_shapes));
@@ -121,12 +144,12 @@ Rewrite annotate_bytes(std::string bytes, const AnalysisOptions& options,
 }
 
 Rewrite fix(const std::string& path, const AnalysisOptions& options, const RewriteOptions& how) {
-  rewrite::require_a_single_size(options);
+  rewrite::require_a_single_size(options, how);
   return rewrite::rewrite_file(path, options, rewrite::plan_fix, rewrite::without_tolerance(how));
 }
 
 Rewrite fix_bytes(std::string bytes, const AnalysisOptions& options, const RewriteOptions& how) {
-  rewrite::require_a_single_size(options);
+  rewrite::require_a_single_size(options, how);
   return rewrite::rewrite_bytes(std::move(bytes), options, rewrite::plan_fix,
                                 rewrite::without_tolerance(how));
 }

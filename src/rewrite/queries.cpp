@@ -79,6 +79,12 @@ std::vector<GraphId> graphs_in_use(const graph::Model& model) {
   return graphs;
 }
 
+std::vector<GraphId> graphs_that_run(const graph::Model& model) {
+  std::vector<GraphId> graphs = graphs_in_use(model);
+  std::erase_if(graphs, [&](GraphId id) { return model.graphs[id].function != none; });
+  return graphs;
+}
+
 bool is_literal(const graph::Model& model, ValueId value) {
   const graph::Value& stored = model.values[value];
   if (stored.producer != none) return has_trait(model, stored.producer, infer::holds_constant);

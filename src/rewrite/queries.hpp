@@ -43,6 +43,8 @@ inline constexpr int opset_with_free_branches = 11;
 std::vector<GraphId> root_graphs(const graph::Model& model);
 /// The roots and the bodies of their nodes, each after the graph around it.
 std::vector<GraphId> graphs_in_use(const graph::Model& model);
+/// Those outside functions.
+std::vector<GraphId> graphs_that_run(const graph::Model& model);
 
 /// An initializer that no run can override, or the output of a Constant.
 bool is_literal(const graph::Model& model, ValueId value);

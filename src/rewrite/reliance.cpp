@@ -51,6 +51,11 @@ StoredRecord record_of(const analysis::Study& study, const Plan& plan) {
   std::erase_if(record.shapes, [&](const infer::Options::InputShape& shape) {
     return plan.states_input_shapes || analysis::declares_shape(study.model(), shape.input);
   });
+  std::erase_if(record.values, [&](const infer::Options::InputValue& value) {
+    return std::ranges::any_of(plan.edits.frozen_initializers, [&](graph::ValueId id) {
+      return study.model().values[id].name == value.input;
+    });
+  });
 
   std::set<const infer::InputSymbol*> mentioned;
   infer::rename_sizes(record, [&](std::string_view name) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "graph/name_hash.hpp"
 #include "rewrite/checks.hpp"
 #include "rewrite/dead_branches.hpp"
 #include "rewrite/editor/changes.hpp"
@@ -117,12 +118,18 @@ bool hide_pinned_sizes(Draft& draft, const Study& study, Plan& plan) {
 }
 
 bool apply(Work& work, bool (*step)(Draft&, const Study&, Plan&), Plan& plan) {
+  return apply(work, [&](Draft& draft, const Study& study) { return step(draft, study, plan); });
+}
+
+}  // namespace
+
+bool apply(Work& work, const std::function<bool(Draft&, const Study&)>& change) {
   const Study& study = work.study();
   if (study.fails()) return false;
   Draft next = work.draft.clone();
   {
     const Study::Session session(study);
-    if (!step(next, study, plan)) return false;
+    if (!change(next, study)) return false;
   }
   work.draft = std::move(next);
   work.is_changed = true;
@@ -130,7 +137,16 @@ bool apply(Work& work, bool (*step)(Draft&, const Study&, Plan&), Plan& plan) {
   return true;
 }
 
-}  // namespace
+void keep_named_values(Work& work, const Plan& plan) {
+  graph::Model& model = work.draft.model();
+  const graph::NameSet<std::string_view> wanted(plan.named_elsewhere.begin(),
+                                                plan.named_elsewhere.end());
+  for (ValueId id = 0; id < model.values.size() && !wanted.empty(); ++id) {
+    const graph::Value& value = model.values[id];
+    if (value.graph == graph::main_graph && wanted.contains(value.name))
+      model.graphs[graph::main_graph].outputs.push_back(id);
+  }
+}
 
 Work start(const Study& named, const RewriteOptions& how) {
   Work work{Draft(named.model()), named.options()};

@@ -5,6 +5,7 @@
 // itself: no name of an axis, no least size, and no stored assumption.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -36,6 +37,13 @@ struct Work {
 };
 
 Work start(const analysis::Study& named, const RewriteOptions& how);
+
+/// Changes a clone of the draft, in a session of its study, and keeps that if `change` says that it
+/// did anything.
+bool apply(Work& work, const std::function<bool(Draft&, const analysis::Study&)>& change);
+
+/// Lists the plan's `named_elsewhere` among the draft's outputs, so that nothing removes them.
+void keep_named_values(Work& work, const Plan& plan);
 
 inline constexpr int most_safeguard_rounds = 16;
 

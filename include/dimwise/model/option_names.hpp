@@ -12,6 +12,9 @@ struct OptionNames {
   std::string freeze_initializers = "freeze_initializers";
   std::string no_checks = "turning checks off";
   std::string tie_axes = "tie_axes";
+  std::string values = "values";
+  std::string max_constant_bytes = "max_constant_bytes";
+  std::string opt = "opt";
 };
 
 }  // namespace dimwise

@@ -83,6 +83,11 @@ struct RewriteOptions {
   std::optional<std::string> output = {};
   /// New names to write for input sizes. A short name stands for all sizes of its tie.
   std::map<std::string, std::string> renames = {};
+  /// For `fix`: make every shape a number, and compute what follows from constants alone. Inputs
+  /// whose `values` are given go. A refusal has the code "not-static".
+  bool make_static = false;
+  /// With that, the most bytes of one tensor that is computed.
+  std::int64_t max_constant_bytes = std::int64_t{64} << 20;
 };
 
 /// What `free` is to make dynamic.
@@ -157,7 +162,8 @@ class Rewrite {
                                      const RewriteOptions& how = {});
 
 /// Makes the single sizes in `options.dims` and `options.input_shapes` constants of the inputs, and
-/// annotates. Throws an Error ("nothing-to-fix") if the options give no single size.
+/// annotates. Throws an Error ("nothing-to-fix") if the options give no single size, unless the
+/// result is to be static.
 [[nodiscard]] Rewrite fix(const std::string& path, const AnalysisOptions& options,
                           const RewriteOptions& how = {});
 [[nodiscard]] Rewrite fix_bytes(std::string bytes, const AnalysisOptions& options,

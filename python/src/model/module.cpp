@@ -80,6 +80,9 @@ RewriteOptions rewrite_options_of(nb::handle given) {
   how.tolerate_errors = flag("tolerate_errors");
   how.trust_names = flag("trust_names");
   how.checks = flag("checks");
+  how.make_static = flag("static");
+  how.max_constant_bytes =
+      limit_of(given.attr("max_constant_bytes")).value_or(how.max_constant_bytes);
   for (const auto [old_name, new_name] : nb::cast<nb::dict>(given.attr("renames"))) {
     how.renames.emplace(view_of(old_name), view_of(new_name));
   }

@@ -105,6 +105,7 @@ constexpr auto kinships = std::to_array<Kinship>({
      Family::sized_by_contents},
     {"Shape Size SequenceLength OptionalHasElement", Family::measure},
     {"ConstantOfShape", Family::fill},
+    {"EyeLike", Family::eye},
     {"Range ms.Range", Family::range},
 
     {"Reshape ms.ExpandDims", Family::reshape},

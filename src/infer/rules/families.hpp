@@ -22,6 +22,7 @@ enum class Family : std::uint8_t {
   sized_by_contents,
   measure,  ///< reads only the shape
   fill,
+  eye,
   range,
   reshape,
   flatten,

@@ -10,8 +10,13 @@ constexpr int opset_with_any_identity = 16;
 
 class Inliner {
  public:
-  Inliner(Draft& draft, const infer::Inference& inference, const Decider& decide)
-      : draft_(draft), model_(draft.model()), inference_(inference), decide_(decide) {}
+  Inliner(Draft& draft, const infer::Inference& inference, const Decider& decide,
+          bool keeps_rounding)
+      : draft_(draft),
+        model_(draft.model()),
+        inference_(inference),
+        decide_(decide),
+        keeps_rounding_(keeps_rounding) {}
 
   void run() {
     for (const GraphId root : root_graphs(model_)) visit(root);
@@ -61,7 +66,7 @@ class Inliner {
   [[nodiscard]] GraphId taken_branch(NodeId node, GraphId graph) const {
     const auto is_then =
         has_trait(model_, node, infer::takes_a_branch) ? decide_(node) : std::nullopt;
-    if (!is_then || rounds_at_its_border(node)) return none;
+    if (!is_then || (keeps_rounding_ && rounds_at_its_border(node))) return none;
     const graph::Attribute* const taken =
         attribute_of(model_, node, *is_then ? "then_branch" : "else_branch");
     if (taken == nullptr || taken->is_reference || taken->kind != graph::AttributeKind::graph) {
@@ -101,12 +106,30 @@ class Inliner {
   graph::Model& model_;
   const infer::Inference& inference_;
   const Decider& decide_;
+  bool keeps_rounding_;
 };
 
 }  // namespace
 
 void inline_branches(Draft& draft, const infer::Inference& inference, const Decider& decide) {
-  Inliner(draft, inference, decide).run();
+  Inliner(draft, inference, decide, true).run();
+}
+
+bool inline_settled_branches(Draft& draft, const infer::Inference& inference) {
+  const graph::Model& model = draft.model();
+  const std::size_t before = graphs_in_use(model).size();
+  const Decider decide = [&](NodeId node) -> std::optional<bool> {
+    const auto is_left_out = [&](std::string_view name) {
+      return inference.fates[attribute_of(model, node, name)->integer] ==
+             infer::Fate::never_entered;
+    };
+    if (model.graphs[model.nodes[node].graph].function != none ||
+        is_left_out("then_branch") == is_left_out("else_branch"))
+      return std::nullopt;
+    return is_left_out("else_branch");
+  };
+  Inliner(draft, inference, decide, false).run();
+  return graphs_in_use(model).size() < before;
 }
 
 }  // namespace dimwise::rewrite

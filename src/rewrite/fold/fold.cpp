@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "dimwise/model/rewrite.hpp"
-#include "graph/name_hash.hpp"
 #include "infer/stored.hpp"
 #include "rewrite/editor/knowledge.hpp"
 #include "rewrite/fold/rounds.hpp"
@@ -13,18 +12,6 @@
 namespace dimwise {
 namespace rewrite::folding {
 namespace {
-
-std::vector<ValueId> values_named(const graph::Model& model,
-                                  const std::vector<std::string_view>& names) {
-  if (names.empty()) return {};
-  const graph::NameSet<std::string_view> wanted(names.begin(), names.end());
-  std::vector<ValueId> values;
-  for (ValueId id = 0; id < model.values.size(); ++id) {
-    const graph::Value& value = model.values[id];
-    if (value.graph == graph::main_graph && wanted.contains(value.name)) values.push_back(id);
-  }
-  return values;
-}
 
 /// A runtime could leave such a claim unchecked while the sizes were computed. Now it would clash
 /// with a constant, or be taken for the shape that a Shape reads.
@@ -65,10 +52,7 @@ void use_shared_names(std::vector<Condition>& conditions, const analysis::Study&
 void plan_fold(const analysis::State& state, Plan& plan) {
   const analysis::Study& named = state.study();
   Work work = start(named, plan.how);
-  std::vector<ValueId>& outputs = work.draft.model().graphs[graph::main_graph].outputs;
-  for (const ValueId kept : values_named(named.model(), plan.named_elsewhere)) {
-    outputs.push_back(kept);
-  }
+  keep_named_values(work, plan);
   plan.folds = true;
   for (int round = 0; round < most_safeguard_rounds; ++round) {
     std::ranges::move(fold_in_rounds(work), std::back_inserter(plan.lost_conditions));

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "rewrite/free/refusal.hpp"
 #include "rewrite/free/straighten.hpp"
+#include "rewrite/refusal.hpp"
 
 namespace dimwise::rewrite {
 namespace {

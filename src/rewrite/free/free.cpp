@@ -9,13 +9,14 @@
 #include "dimwise/model/rewrite.hpp"
 #include "infer/formulas.hpp"
 #include "infer/refusals.hpp"
+#include "rewrite/editor/calls.hpp"
 #include "rewrite/editor/changes.hpp"
 #include "rewrite/free/batcher.hpp"
 #include "rewrite/free/one_sample.hpp"
-#include "rewrite/free/refusal.hpp"
 #include "rewrite/free/request.hpp"
 #include "rewrite/free/stated_types.hpp"
 #include "rewrite/free/straighten.hpp"
+#include "rewrite/refusal.hpp"
 #include "rewrite/work.hpp"
 #include "symbolic/text.hpp"
 
@@ -24,12 +25,6 @@ namespace rewrite {
 namespace {
 
 using analysis::Study;
-
-[[noreturn]] void refuse_demand(const Study& study, std::uint32_t id,
-                                const std::string& sequel = {}) {
-  const infer::Demand& demand = study.inference().demands[id];
-  refuse(study.model(), demand.place.node, demand.why + sequel);
-}
 
 class Freer {
  public:
@@ -75,13 +70,8 @@ class Freer {
   }
 
   const Study& sound_study() {
-    const Study& study = work_.study();
-    if (const infer::Finding* const error = study.first_error()) {
-      const NodeRef node = analysis::node_at(study, {error->problem.node});
-      throw Refusal(node, analysis::sentence(node, error->problem.message));
-    }
-    if (const auto demand = study.dead_end()) refuse_demand(study, *demand);
-    return study;
+    require_running(work_.study());
+    return work_.study();
   }
 
   [[nodiscard]] std::map<ValueId, int> batch_axes() const {
@@ -101,11 +91,7 @@ class Freer {
         goes_on = straighten_branches(draft, study, batched);
       });
     }
-    const graph::Model& model = work_.draft.model();
-    for (const GraphId graph : graphs_in_use(model)) {
-      if (graph >= original_.model().graphs.size())
-        refuse(model, model.graphs[graph].owner, "lies in a function, and takes either branch");
-    }
+    require_no_copied_branch(work_.draft.model(), original_.model());
   }
 
   void cut() {
@@ -214,6 +200,7 @@ class Freer {
     require_loading(study);
     const graph::Model& original = original_.model();
     plan_.edits = edits_for(work_.draft, original);
+    plan_.edits.drops_functions = true;
     count_changes(work_.draft, original, plan_.summary);
     analysis::Describer describer(study);
     plan_.summary.inputs = describer.values(list_inputs(study));

@@ -11,7 +11,7 @@
 #include "conditions/samples.hpp"
 #include "dimwise/core/error.hpp"
 #include "infer/rules/mapped_axes.hpp"
-#include "rewrite/free/refusal.hpp"
+#include "rewrite/refusal.hpp"
 
 namespace dimwise::rewrite {
 namespace {

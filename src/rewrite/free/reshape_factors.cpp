@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rewrite/free/refusal.hpp"
+#include "rewrite/refusal.hpp"
 
 namespace dimwise::rewrite {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "rewrite/free/refusal.hpp"
+#include "rewrite/refusal.hpp"
 
 namespace dimwise::rewrite {
 

@@ -65,9 +65,8 @@ void state_types(const Study& original, const Study& study, const Request& reque
   }
   for (const FreedAxis& one : request.batch) state_input(study.model(), one.input, edits);
   for (const FreedAxis& one : request.others) state_input(study.model(), one.input, edits);
-  for (const GraphId id : graphs_in_use(study.model())) {
+  for (const GraphId id : graphs_that_run(study.model())) {
     const graph::Graph& graph = study.model().graphs[id];
-    if (graph.function != none) continue;
     for (const ValueId output : graph.outputs) state_result(study, output, edits);
     for (const ValueId input : graph.inputs) {
       if (id != graph::main_graph) state_result(study, input, edits);

@@ -8,9 +8,6 @@
 
 namespace dimwise::rewrite {
 
-/// Puts a copy of its function's body in the place of each call.
-void inline_calls(Draft& draft);
-
 /// Keeps what the outputs and an earlier rewrite's checks need.
 void drop_dead_nodes(Draft& draft);
 

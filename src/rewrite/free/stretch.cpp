@@ -9,9 +9,9 @@
 #include "infer/formulas.hpp"
 #include "rewrite/free/baked_tensors.hpp"
 #include "rewrite/free/readings.hpp"
-#include "rewrite/free/refusal.hpp"
 #include "rewrite/free/reshape_factors.hpp"
 #include "rewrite/free/straighten.hpp"
+#include "rewrite/refusal.hpp"
 #include "symbolic/text.hpp"
 
 namespace dimwise::rewrite {
