@@ -59,6 +59,13 @@ void add_common_flags(CLI::App& command, Arguments& arguments) {
   command.add_flag_callback(
       "--ignore-stored-assumptions", [&options] { options.use_stored_assumptions = false; },
       "Leave out those that a rewrite stored in the model");
+  command.add_flag("--json")->description("Print one JSON object");
+  command.add_flag("--verbose", arguments.is_verbose,
+                   "Also show bounds and warnings that everyday sizes do not meet");
+}
+
+void add_limit_flags(CLI::App& command, Arguments& arguments) {
+  AnalysisOptions& options = arguments.options;
   command.add_flag("--strict", options.strict,
                    "Fail unless every size in the ranges provably runs");
   add_single(
@@ -68,23 +75,28 @@ void add_common_flags(CLI::App& command, Arguments& arguments) {
   add_single(
       command, "--policy", "FILE.toml", [&arguments](auto& path) { arguments.policy = path; },
       "Fail unless the model provably meets this policy");
-  command.add_flag("--json")->description("Print one JSON object");
-  command.add_flag("--verbose", arguments.is_verbose,
-                   "Also show bounds and warnings that everyday sizes do not meet");
 }
 
 void add_own_arguments(CLI::App& parser, const Command& command, Arguments& arguments,
                        SizeFlags& flags) {
+  if (command.takes(Extra::format)) {
+    parser.add_option("FORMAT", arguments.name, "triton, trtexec or tensorrt-provider")->required();
+    add_repeated(parser, "--opt", "NAME=SIZE", flags.opt,
+                 "The sizes for TensorRT to tune for: batch=4,seq=128");
+  }
   if (command.takes(Extra::several_models)) {
     parser
         .add_option("MODEL", arguments.models,
                     "ONNX files, folders of them, or - for standard input")
         ->required();
   } else {
-    parser.add_option("MODEL")
+    parser.add_option(command.takes(Extra::second_model) ? "OLD" : "MODEL")
         ->description("An ONNX file, or - for standard input")
         ->required()
         ->each([&arguments](const std::string& path) { arguments.models = {path}; });
+  }
+  if (command.takes(Extra::second_model)) {
+    parser.add_option("NEW", arguments.name, "The model that is to take its place")->required();
   }
   if (command.takes(Extra::name)) {
     parser.add_option("NAME", arguments.name, "A value or a node")->required();
@@ -162,6 +174,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
       } else {
         add_size_flags(parser, arguments.options, flags);
       }
+      if (!command.takes(Extra::second_model)) add_limit_flags(parser, arguments);
       add_common_flags(parser, arguments);
     });
   }

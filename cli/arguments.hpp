@@ -23,6 +23,7 @@ struct SizeFlags {
   std::vector<std::string> freed_inputs;
   std::vector<std::string> freed_outputs;
   std::vector<std::string> exported_at;
+  std::vector<std::string> opt;
 };
 
 struct Arguments {
@@ -30,12 +31,14 @@ struct Arguments {
   const Command* command = nullptr;
   std::string help;
   std::vector<std::string> models;
-  std::string name;  ///< what to explain
+  /// What to explain, the format of a config, or the new model of a diff.
+  std::string name;
   std::string output;
   std::string name_space;  ///< of a header
   bool is_verbose = false;
   RewriteOptions how;
   FreeOptions to_free;
+  Sizes opt;
   /// The path of a policy, which is not yet among the options.
   std::optional<std::string> policy;
   AnalysisOptions options;

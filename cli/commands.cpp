@@ -3,7 +3,10 @@
 #include <array>
 #include <optional>
 #include <sstream>
+#include <utility>
 
+#include "dimwise/model/config.hpp"
+#include "dimwise/model/diff.hpp"
 #include "dimwise/model/header.hpp"
 #include "dimwise/model/rewrite.hpp"
 #include "output.hpp"
@@ -76,6 +79,38 @@ bool header(const std::string& model, const Arguments& arguments, const Console&
   return show(analysis, Listing::signature, console);
 }
 
+bool compare(const std::string& model, const Arguments& arguments, const Console& console) {
+  const AnalysisOptions& given = arguments.options;
+  const Analysis before = analyze(model, given);
+  const Analysis& after =
+      kept(analyze(arguments.name, {.freeze_initializers = given.freeze_initializers,
+                                    .use_stored_assumptions = given.use_stored_assumptions,
+                                    .runtime = given.runtime}));
+  const Diff found = diff(before, after);
+  if (console.json) {
+    write_json(console.out, found, console.style());
+  } else {
+    write_text(console.out, found, console.style());
+  }
+  return found.compatible == Answer::yes;
+}
+
+bool configure(const std::string& model, const Arguments& arguments, const Console& console) {
+  const ConfigFormat format = parse_config_format(arguments.name);
+  AnalysisOptions options = arguments.options;
+  const ConfigOptions how{arguments.opt, std::exchange(options.max_memory, {})};
+  const Analysis& analysis = kept(analyze(model, options));
+  if (!analysis.ok()) return show(analysis, Listing::signature, console);
+  const Config made = config(analysis, format, how);
+  if (console.json) {
+    write_json(console.out, made, console.style());
+  } else {
+    console.out << made.text;
+    console.complain(made.diagnostics);
+  }
+  return true;
+}
+
 RewriteOptions with_output(const Arguments& arguments) {
   RewriteOptions how = arguments.how;
   how.output = arguments.output;
@@ -113,6 +148,9 @@ constexpr std::array table{
             Extra::bodies, "OUT.html"},
     Command{"header", "Write the signature as a C++ contract", header, Extra::name_space,
             "OUT.hpp"},
+    Command{"diff", "Say whether the callers of one model will work with another", compare,
+            Extra::second_model},
+    Command{"config", "Print settings for Triton or TensorRT", configure, Extra::format},
     Command{"annotate", "Write the shapes into the model", rewrite<annotate>,
             Extra::tolerate_errors, "OUT.onnx"},
     Command{"fix", "Pin input sizes, and update every shape", rewrite<fix>, Extra::fixing,

@@ -20,6 +20,8 @@ enum class Extra : std::uint8_t {
   rewriting,
   fixing,
   freeing,
+  second_model,
+  format,
   tolerate_errors
 };
 

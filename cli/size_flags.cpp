@@ -176,6 +176,15 @@ void store_named_shapes(std::string_view name, const std::vector<std::string>& t
   }
 }
 
+void store_sizes(std::string_view name, const std::vector<std::string>& texts, Sizes& sizes) {
+  for (const std::string& text : texts) {
+    for (const std::string_view entry : entries_of(text, '=')) {
+      const Flag flag(name, entry, entry.rfind('='), "batch=1");
+      flag.store(sizes, flag.size(flag.rest()));
+    }
+  }
+}
+
 }  // namespace
 
 void apply_size_flags(const SizeFlags& flags, Arguments& arguments) {
@@ -198,12 +207,8 @@ void apply_size_flags(const SizeFlags& flags, Arguments& arguments) {
   }
   store_named_shapes("--input-shape", flags.freed_inputs, arguments.to_free.input_shapes);
   store_named_shapes("--output-shape", flags.freed_outputs, arguments.to_free.output_shapes);
-  for (const std::string& text : flags.exported_at) {
-    for (const std::string_view entry : entries_of(text, '=')) {
-      const Flag flag("--exported-at", entry, entry.rfind('='), "batch=1");
-      flag.store(arguments.to_free.exported_at, flag.size(flag.rest()));
-    }
-  }
+  store_sizes("--exported-at", flags.exported_at, arguments.to_free.exported_at);
+  store_sizes("--opt", flags.opt, arguments.opt);
   for (const std::string& text : flags.renames) {
     for (const std::string_view entry : entries_of(text, '=')) {
       const Flag flag("--rename", entry, entry.rfind('='), "unk__7=batch");

@@ -22,7 +22,7 @@ dimwise_library(symbolic OBJECT src/symbolic)
 dimwise_compile_by_part(dimwise_symbolic)
 
 dimwise_library(model STATIC src/platform src/graph src/onnx src/infer src/conditions src/cost
-  src/policy src/guard src/analysis src/rewrite src/render)
+  src/policy src/guard src/analysis src/rewrite src/render src/deploy)
 dimwise_compile_by_part(dimwise_model)
 add_library(dimwise::model ALIAS dimwise_model)
 target_sources(dimwise_model PRIVATE $<TARGET_OBJECTS:dimwise_symbolic>)

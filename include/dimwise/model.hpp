@@ -7,6 +7,8 @@
 // IWYU pragma: begin_exports
 #include "dimwise/graph_builder.hpp"
 #include "dimwise/model/analysis.hpp"
+#include "dimwise/model/config.hpp"
+#include "dimwise/model/diff.hpp"
 #include "dimwise/model/guard.hpp"
 #include "dimwise/model/header.hpp"
 #include "dimwise/model/options.hpp"

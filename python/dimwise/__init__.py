@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ._contracts import Match as Match
     from ._contracts import contract as contract
     from ._contracts import match as match
+    from ._deploy import config as config
+    from ._deploy import diff as diff
     from ._einops import einsum as einsum
     from ._einops import pack as pack
     from ._einops import parse_shape as parse_shape
@@ -45,10 +47,14 @@ if TYPE_CHECKING:
     from ._onnx import infer_shapes_path as infer_shapes_path
     from ._options import Options as Options
     from ._policy import Policy as Policy
+    from ._results import Change as Change
     from ._results import Condition as Condition
+    from ._results import Config as Config
     from ._results import Cost as Cost
     from ._results import Diagnostic as Diagnostic
+    from ._results import Diff as Diff
     from ._results import ElementLimit as ElementLimit
+    from ._results import Evidence as Evidence
     from ._results import Explanation as Explanation
     from ._results import Figure as Figure
     from ._results import FlagCase as FlagCase
@@ -88,6 +94,7 @@ else:
     _NAMES = {
         "_analysis": ["Analysis", "analyze"],
         "_contracts": ["Match", "contract", "match"],
+        "_deploy": ["config", "diff"],
         "_einops": [
             "einsum",
             "pack",
@@ -119,10 +126,14 @@ else:
         "_options": ["Options"],
         "_policy": ["Policy"],
         "_results": [
+            "Change",
             "Condition",
+            "Config",
             "Cost",
             "Diagnostic",
+            "Diff",
             "ElementLimit",
+            "Evidence",
             "Explanation",
             "Figure",
             "FlagCase",

@@ -111,7 +111,8 @@ _CODES: dict[type[Error], str] = {
     FileError: "unreadable-file file-changed unwritable-file external-data-conflict",
     ModelError: (
         "not-a-model truncated-file corrupt-file nested-too-deeply model-too-large limit-exceeded "
-        "bad-constant bad-stored-assumptions newer-stored-assumptions cannot-run rewrite-refused"
+        "bad-constant bad-stored-assumptions newer-stored-assumptions cannot-run rewrite-refused "
+        "cannot-configure"
     ),
     ShapeError: "input-shape-mismatch size-refused",
     UnknownNameError: "unknown-name unknown-symbol unknown-input",

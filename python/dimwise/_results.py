@@ -338,3 +338,61 @@ class RewriteSummary:
 
     def __repr__(self) -> str:
         return self.text.rstrip("\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """A request that the old model serves, and that shows a change."""
+
+    sizes: dict[str, int]
+    """Those of the old model's input sizes that matter."""
+    input_shapes: dict[str, tuple[int, ...]]
+    values: dict[str, tuple[str, ...]]
+    """The elements of the inputs that choose a branch, as far as they matter."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One way in which a new model differs from an old one."""
+
+    kind: Literal["breaks", "unproved", "note"]
+    code: str
+    subject: str
+    message: str
+    """It continues the subject."""
+    evidence: Evidence | None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Diff:
+    """Whether the callers of an old model will work with a new one. It is true if that is proved."""
+
+    compatible: bool | None
+    """None if there is no proof either way."""
+    changes: tuple[Change, ...]
+    text: str
+    """What the command prints."""
+
+    def __bool__(self) -> bool:
+        return self.compatible is True
+
+    def __repr__(self) -> str:
+        return self.text.rstrip("\n")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Config:
+    """Settings for Triton or TensorRT."""
+
+    text: str
+    diagnostics: tuple[Diagnostic, ...]
+    """What the settings cannot say, and what they rest on."""
+    max_batch_size: int | None
+    """For Triton."""
+    min_shapes: dict[str, tuple[int, ...]]
+    """For TensorRT, by each dynamic input, like `opt_shapes` and `max_shapes`."""
+    opt_shapes: dict[str, tuple[int, ...]]
+    max_shapes: dict[str, tuple[int, ...]]
+
+    def __repr__(self) -> str:
+        return self.text.rstrip("\n")

@@ -23,20 +23,24 @@ std::optional<std::int64_t> only_size(const Study& study, const infer::InputSymb
   return range.is_point() ? std::optional(range.low) : std::nullopt;
 }
 
-Samples samples_of(const std::shared_ptr<const Study>& general, std::span<const SizeGroup> groups) {
+Batch batch_of(const std::shared_ptr<const Study>& general, std::span<const SizeGroup> groups) {
   auto group = std::ranges::find_if(
       groups, [](const SizeGroup& one) { return std::ranges::any_of(one.members, names_a_batch); });
   if (group == groups.end()) group = std::ranges::find(groups, "batch", &SizeGroup::short_name);
-  if (group == groups.end()) return {.why = "no input has a dynamic batch"};
-  Samples samples{.along = group->members.size() == 1 ? group->members.front() : group->name};
-
+  if (group == groups.end()) return {general, {}};
   // No other tie may narrow the sizes that the proof covers.
   infer::Options options = general->options();
   options.ties.clear();
   if (group->members.size() > 1) options.ties.push_back({group->name, group->members});
-  const auto study = options.ties.empty() && general->options().ties.empty()
-                         ? general
-                         : general->redo(std::move(options));
+  const bool is_same = options.ties.empty() && general->options().ties.empty();
+  return {is_same ? general : general->redo(std::move(options)),
+          group->members.size() == 1 ? group->members.front() : group->name};
+}
+
+Samples samples_of(const std::shared_ptr<const Study>& general, std::span<const SizeGroup> groups) {
+  const auto [study, along] = batch_of(general, groups);
+  if (along.empty()) return {.why = "no input has a dynamic batch"};
+  Samples samples{.along = along};
   const Study::Session session(*study);
   const infer::InputSymbol* const batch = study->find_symbol(samples.along);
   if (study->fails() || batch == nullptr) {

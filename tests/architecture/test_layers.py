@@ -13,10 +13,10 @@ ROWS = [
     ["core", "notation", "contract"],
     ["core", "notation", "kernels", "einops"],
     [*MODEL, "guard"],
-    [*MODEL, "cost", "policy", "analysis", "rewrite", "render"],
+    [*MODEL, "cost", "policy", "analysis", "rewrite", "render", "deploy"],
 ]
 MAY_INCLUDE = {part: set(row[: at + 1]) for row in ROWS for at, part in enumerate(row)}
-for user in ("analysis", "render"):
+for user in ("analysis", "render", "deploy"):
     MAY_INCLUDE[user].add("guard")
 MAY_INCLUDE["platform"] = {"core", "platform"}
 for user in ("kernels", "einops", "onnx", "render"):
@@ -42,7 +42,9 @@ PUBLIC_PARTS = {
     "model/rewrite.hpp": "rewrite",
     "model/render.hpp": "render",
     "model/header.hpp": "render",
-    "model.hpp": "render",
+    "model/config.hpp": "deploy",
+    "model/diff.hpp": "deploy",
+    "model.hpp": "deploy",
     "model/": "analysis",
 }
 # A library that only some parts may know.

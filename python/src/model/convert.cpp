@@ -212,4 +212,27 @@ nb::object to_python(const RewriteSummary& summary) {
                                    printed(summary)});
 }
 
+nb::object to_python(const Evidence& evidence) {
+  return record("Evidence", {to_python(evidence.sizes), to_python(evidence.input_shapes),
+                             to_python(evidence.values)});
+}
+
+nb::object to_python(const Change& change) {
+  return record("Change",
+                {word_for(change.kind, "breaks", "unproved", "note"), to_name(change.code),
+                 to_name(change.subject), to_sentence(change.message), to_python(change.evidence)});
+}
+
+nb::object to_python(const Diff& diff) {
+  return record("Diff", {diff.compatible == Answer::unknown ? nb::none()
+                                                            : flag(diff.compatible == Answer::yes),
+                         to_python(diff.changes), printed(diff)});
+}
+
+nb::object to_python(const Config& config) {
+  return record("Config", {to_sentence(config.text), to_python(config.diagnostics),
+                           to_python(config.max_batch_size), to_python(config.min_shapes),
+                           to_python(config.opt_shapes), to_python(config.max_shapes)});
+}
+
 }  // namespace dimwise::python

@@ -13,7 +13,9 @@
 #include <type_traits>
 #include <vector>
 
+#include "dimwise/model/config.hpp"
 #include "dimwise/model/cost.hpp"
+#include "dimwise/model/diff.hpp"
 #include "dimwise/model/policy.hpp"
 #include "dimwise/model/results.hpp"
 #include "dimwise/model/rewrite.hpp"
@@ -78,6 +80,10 @@ nb::object to_python(const MemoryFit& fit);
 nb::object to_python(const PolicyViolation& violation);
 nb::object to_python(const NodeCount& count);
 nb::object to_python(const RewriteSummary& summary);
+nb::object to_python(const Evidence& evidence);
+nb::object to_python(const Change& change);
+nb::object to_python(const Diff& diff);
+nb::object to_python(const Config& config);
 
 template <class T>
 nb::object to_python(const std::vector<T>& items) {

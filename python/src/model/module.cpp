@@ -256,6 +256,18 @@ void bind_rewrites(nb::module_& module) {
   module.def("fold", rewrite_source<fold, fold_bytes>);
 }
 
+void bind_deployment(nb::module_& module) {
+  module.def("diff", [](const Analysis& before, const Analysis& after) {
+    return to_python(without_gil([&] { return diff(before, after); }));
+  });
+  module.def("config", [](const Analysis& analysis, const nb::bytes& format_name,
+                          const nb::dict& opt, nb::handle settings) {
+    const ConfigFormat format = parse_config_format(view_of(format_name));
+    const ConfigOptions options{sizes_of(opt), limit_of(settings.attr("max_memory"))};
+    return to_python(without_gil([&] { return config(analysis, format, options); }));
+  });
+}
+
 /// The first analysis builds the table of rules under a lock, which a fork must not find held.
 void build_tables() {
   GraphBuilder graph;
@@ -277,6 +289,7 @@ NB_MODULE(_model, module) {
   python::bind_analysis(module);
   python::bind_policy(module);
   python::bind_rewrites(module);
+  python::bind_deployment(module);
   python::bind_guard(module);
   python::bind_rules(module);
   module.attr("__version__") = DIMWISE_VERSION;

@@ -36,8 +36,9 @@ constexpr auto kinships = std::to_array<Kinship>({
     with(Habit::adds, {"Add", Family::elementwise, every_input}),
     with(Habit::multiplies, {"Mul", Family::elementwise, every_input}),
     {"CastLike", Family::cast_like},
-    {"QuantizeLinear DequantizeLinear ms.QuantizeLinear ms.DequantizeLinear", Family::quantize,
-     first_input, 1},
+    {"QuantizeLinear ms.QuantizeLinear", Family::quantize, first_input, 1},
+    with(Habit::dequantizes,
+         {"DequantizeLinear ms.DequantizeLinear", Family::quantize, first_input, 1}),
 
     {"ml.OneHotEncoder", Family::leading, first_input, 0},
     {"ml.ArrayFeatureExtractor ms.BiasGelu ms.FastGelu ms.GemmFastGelu ms.MatMulNBits "
@@ -150,9 +151,11 @@ constexpr auto kinships = std::to_array<Kinship>({
     {"ms.QGemm", Family::gemm, inputs_at(0, 3, 6)},
     {"Einsum", Family::einsum, every_input},
 
-    {"SequenceConstruct", Family::items, every_input},
-    {"SequenceInsert", Family::items, inputs_at(0, 1)},
-    {"SequenceAt SequenceErase Optional OptionalGetElement", Family::items},
+    {"SequenceEmpty SequenceConstruct", Family::items, every_input},
+    with(Habit::inserts, {"SequenceInsert", Family::items, inputs_at(0, 1)}),
+    with(Habit::erases, {"SequenceErase", Family::items}),
+    with(Habit::picks, {"SequenceAt OptionalGetElement", Family::items}),
+    {"Optional", Family::items},
     {"SplitToSequence", Family::to_items},
     {"ConcatFromSequence", Family::from_items},
     {"If", Family::branch},

@@ -75,6 +75,10 @@ enum class Habit : std::uint8_t {
   lists_axes,  ///< in the attribute `axes`
   makes_a_grid,
   unpools,
+  dequantizes,
+  inserts,
+  erases,
+  picks,
 };
 
 struct Kinship {

@@ -11,6 +11,7 @@
 #include "infer/refusals.hpp"
 #include "rewrite/editor/calls.hpp"
 #include "rewrite/editor/changes.hpp"
+#include "rewrite/editor/copier.hpp"
 #include "rewrite/free/batcher.hpp"
 #include "rewrite/free/one_sample.hpp"
 #include "rewrite/free/request.hpp"
@@ -91,7 +92,7 @@ class Freer {
         goes_on = straighten_branches(draft, study, batched);
       });
     }
-    require_no_copied_branch(work_.draft.model(), original_.model());
+    require_no_copied_body(work_.draft.model(), original_.model());
   }
 
   void cut() {

@@ -63,15 +63,19 @@ class ConstantFolder {
     return !inputs.empty() && bodies_of(model_, node).empty();
   }
 
+  /// Such a node stays before whatever reads it at run time: it is how a file states a quantized
+  /// weight.
+  [[nodiscard]] bool dequantizes(NodeId node) const {
+    return kinships_[model_.nodes[node].op]->habit == infer::Habit::dequantizes;
+  }
+
   void compute(GraphId graph) {
     for (const NodeId node : model_.graphs[graph].nodes) {
       for (const GraphId body : bodies_of(model_, node)) {
         if (inference_.fates[body] == infer::Fate::may_run) compute(body);
       }
-      // A quantized weight is stated by its nodes, which a compiler looks for.
-      const infer::Family family = kinships_[model_.nodes[node].op]->family;
-      if (!reads_only_constants(node) || family == infer::Family::quantize ||
-          has_trait(model_, node, infer::is_random))
+      if (!reads_only_constants(node) || has_trait(model_, node, infer::is_random) ||
+          (dequantizes(node) && !is_computed(input_of(model_, node, 0))))
         continue;
       const std::int64_t room = std::min(most_bytes_, most_held_bytes - held_bytes_);
       auto results = infer::constants::evaluate(
@@ -103,7 +107,8 @@ class ConstantFolder {
   void need(ValueId id, bool must_be_exact) {
     if (!is_computed(id)) return;
     const Array& array = arrays_.at(id);
-    const bool will_do = must_be_exact ? array.is_exact() : array.is_decided();
+    const bool will_do = !dequantizes(model_.values[id].producer) &&
+                         (must_be_exact ? array.is_exact() : array.is_decided());
     needs_[id] = std::max(needs_[id], will_do ? Need::its_value : Need::its_node);
   }
 

@@ -8,11 +8,13 @@
 #include <utility>
 
 #include "rewrite/editor/calls.hpp"
+#include "rewrite/editor/copier.hpp"
 #include "rewrite/editor/inlining.hpp"
 #include "rewrite/fold/rounds.hpp"
 #include "rewrite/hazards.hpp"
 #include "rewrite/refusal.hpp"
 #include "rewrite/static/constants.hpp"
+#include "rewrite/static/unrolling.hpp"
 #include "symbolic/real.hpp"
 
 namespace dimwise::rewrite {
@@ -37,20 +39,19 @@ class StaticMaker {
     });
     // A constant may decide a branch or a size, and so show further constants.
     for (bool goes_on = true; goes_on;) {
-      while (step([](Draft& draft, const Study& study) {
-        return inline_settled_branches(draft, study.inference());
-      })) {
+      while (step(std::bind_front(&StaticMaker::straighten, this))) {
       }
-      require_no_copied_branch(work_.draft.model(), named_.model());
       folding::fold_in_rounds(work_);
       goes_on = step([&](Draft& draft, const Study& study) {
-        const bool was_approximate = computed_.is_approximate;
-        computed_ = compute_constants(draft, study, plan_.how.max_constant_bytes);
-        computed_.is_approximate |= was_approximate;
-        return computed_.has_changed;
-      });
+                  const bool was_approximate = computed_.is_approximate;
+                  computed_ = compute_constants(draft, study, plan_.how.max_constant_bytes);
+                  computed_.is_approximate |= was_approximate;
+                  return computed_.has_changed;
+                }) ||
+                step(std::bind_front(&StaticMaker::straighten, this));
     }
     require_numbers();
+    require_no_copied_body(work_.draft.model(), named_.model());
     require_no_safeguard();
     note_what_is_left();
     // Nothing is left that a check could ask of the inputs.
@@ -68,6 +69,11 @@ class StaticMaker {
     const bool has_changed = apply(work_, change);
     require_running(work_.study());
     return has_changed;
+  }
+
+  bool straighten(Draft& draft, const Study& study) const {
+    return inline_settled_branches(draft, study.inference()) ||
+           unroll_loops(draft, study, named_.model()) || unpack_sequences(draft, study);
   }
 
   void require_pinned_inputs() const {

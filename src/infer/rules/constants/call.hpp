@@ -39,7 +39,10 @@ struct Call {
 bool compute_elementwise(Call& call);
 bool compute_movement(Call& call);
 bool compute_sums(Call& call);
+bool compute_quantized(Call& call);
 
+void concatenate(Array& result, int axis, std::size_t count,
+                 const std::function<const Array*(std::size_t)>& piece_at);
 void resize(Call& call);
 
 }  // namespace dimwise::infer::constants

@@ -72,6 +72,8 @@ void compute(Call& call, std::int64_t most_bytes) {
     require(graph::byte_count(type).value_or(most_bytes + 1) <= most_bytes);
     call.outputs.emplace_back(type.dtype, type.dims);
   }
+  if (compute_quantized(call)) return;
+  require(call.node.op().domain.empty());
   switch (call.axes.family()) {
     case Family::fill: return fill(call);
     case Family::range: return count_up(call);
@@ -131,7 +133,7 @@ bool reads_elements(const Kinship& kinship, std::size_t input) {
 
 std::optional<std::vector<Array>> evaluate(const InferredNode& node, const Kinship& kinship,
                                            const Lookup& lookup, std::int64_t most_bytes) {
-  if (!node.op().domain.empty() || kinship.family == Family::unknown) return std::nullopt;
+  if (kinship.family == Family::unknown) return std::nullopt;
   const MappedAxes axes(node, kinship);
   Call call{node, axes, lookup, {}};
   try {

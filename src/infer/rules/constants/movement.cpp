@@ -76,25 +76,6 @@ void split(Call& call) {
   }
 }
 
-void concat(Call& call) {
-  Array& result = call.output();
-  const int axis = call.axis();
-  std::int64_t first = 0;
-  for (std::size_t i = 0; i < call.input_count(); ++i) {
-    const Array& piece = call.input(i);
-    // A kernel leaves a gap for an empty input of other sizes.
-    Dims fitting = piece.dims();
-    require(piece.rank() == result.rank());
-    fitting[axis] = result.dims()[axis];
-    require(fitting == result.dims() || piece.dims()[axis] == 0);
-    for_each_index(piece.dims(), [&](Dims index, std::int64_t offset) {
-      index[axis] += first;
-      result.copy(result.offset(index), piece, offset);
-    });
-    first += piece.dims()[axis];
-  }
-}
-
 void pad(Call& call) {
   const Array& from = call.input(0);
   Array& result = call.output();
@@ -231,6 +212,24 @@ void one_hot(Call& call) {
 
 }  // namespace
 
+void concatenate(Array& result, int axis, std::size_t count,
+                 const std::function<const Array*(std::size_t)>& piece_at) {
+  std::int64_t first = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Array& piece = *piece_at(i);
+    // A kernel leaves a gap for an empty input of other sizes.
+    Dims fitting = piece.dims();
+    require(piece.rank() == result.rank());
+    fitting[axis] = result.dims()[axis];
+    require(fitting == result.dims() || piece.dims()[axis] == 0);
+    for_each_index(piece.dims(), [&](Dims index, std::int64_t offset) {
+      index[axis] += first;
+      result.copy(result.offset(index), piece, offset);
+    });
+    first += piece.dims()[axis];
+  }
+}
+
 bool compute_movement(Call& call) {
   const Family family = call.axes.family();
   if (is_reshape(family) || call.op() == "Identity") {
@@ -245,7 +244,10 @@ bool compute_movement(Call& call) {
     case Family::tile: tile(call); break;
     case Family::slice: slice(call); break;
     case Family::split: split(call); break;
-    case Family::concat: concat(call); break;
+    case Family::concat:
+      concatenate(call.output(), call.axis(), call.input_count(),
+                  [&](std::size_t i) { return &call.input(i); });
+      break;
     case Family::pad: pad(call); break;
     case Family::gather: gather(call); break;
     case Family::gather_elements: by_elements(call); break;
