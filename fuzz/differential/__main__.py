@@ -9,7 +9,7 @@ from pathlib import Path
 import onnxruntime
 
 from fuzz.differential import registry
-from fuzz.differential.campaign import Campaign, as_text
+from fuzz.differential.campaign import SOLE_CHECKS, Campaign, as_text
 from fuzz.oracle.report import add_program_flag
 from fuzz.oracle.sandbox import Sandbox
 
@@ -31,15 +31,14 @@ def _arguments() -> argparse.Namespace:
         "--rewrites", action="store_true", help="check only rewrites, half on exporters' idioms"
     )
     parser.add_argument("--shapes", action="store_true", help="check no rewrites")
-    parser.add_argument(
-        "--strict", action="store_true", help="check only --strict, on odd and invalid graphs"
-    )
-    parser.add_argument(
-        "--guard", action="store_true", help="check only the guard and the everyday sizes"
-    )
-    parser.add_argument(
-        "--free", action="store_true", help="check only free and independent samples"
-    )
+    for name, what in SOLE_CHECKS.items():
+        parser.add_argument(
+            f"--{name}",
+            dest="sole_check",
+            action="store_const",
+            const=name,
+            help=f"check only {what}",
+        )
     release = "onnxruntime-" + ".".join(onnxruntime.__version__.split(".")[:2])
     parser.add_argument(
         "--runtime",
@@ -72,9 +71,7 @@ def main() -> int:
             args.examples,
             args.rewrites,
             args.shapes,
-            args.strict,
-            args.guard,
-            args.free,
+            args.sole_check,
         )
         for seed in args.seeds or range(args.seed, args.seed + args.graphs):
             if args.show:

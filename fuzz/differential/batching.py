@@ -2,7 +2,7 @@
 
 import copy
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import dimwise
@@ -12,28 +12,13 @@ import onnx
 from fuzz.differential import graphs
 from fuzz.differential.case import Case, Trial
 from fuzz.differential.finding import Finding, Outcome
-from fuzz.oracle import runtime
+from fuzz.differential.results import is_near, run_all
 from fuzz.oracle.judge import Fault
-from fuzz.oracle.runtime import Array, Feeds, RuntimeRefusalError
+from fuzz.oracle.runtime import Array, Feeds
 from fuzz.oracle.sandbox import Sandbox, WorkerLostError
 from onnx import helper
 
 _SAMPLES = 3
-Results = list[Any]
-
-
-def _run(model: bytes, all_feeds: Sequence[Feeds], optimize: bool = False) -> list[Results | str]:
-    try:
-        session = runtime.load(onnx.load_from_string(model), optimize=optimize)
-    except RuntimeRefusalError as error:
-        return [str(error)] * len(all_feeds)
-    found: list[Results | str] = []
-    for feeds in all_feeds:
-        try:
-            found.append(runtime.execute(session, feeds))
-        except RuntimeRefusalError as error:
-            found.append(str(error))
-    return found
 
 
 def _other_contents(array: Array, rng: np.random.Generator) -> Array:
@@ -42,19 +27,6 @@ def _other_contents(array: Array, rng: np.random.Generator) -> Array:
     if array.dtype.kind == "f":
         return np.asarray(shuffled * rng.uniform(0.5, 1.5, array.shape)).astype(array.dtype)
     return shuffled
-
-
-def _is_near(ours: Any, theirs: Any) -> bool:
-    if isinstance(ours, list):
-        return len(ours) == len(theirs) and all(map(_is_near, ours, theirs))
-    if not isinstance(ours, np.ndarray):
-        return bool(ours == theirs)
-    if ours.dtype.kind != "f" or ours.shape != theirs.shape:
-        return np.array_equal(ours, theirs)
-    with np.errstate(invalid="ignore"):  # A signalling NaN.
-        ours, wide = ours.astype(np.float64), theirs.astype(np.float64)
-    slack = 0.01 * np.abs(wide[np.isfinite(wide)]).max(initial=0) + 1e-4
-    return np.allclose(ours, wide, rtol=0, atol=slack, equal_nan=True)
 
 
 def _part(result: Any, axis: int | None, index: int, count: int) -> Any:
@@ -66,6 +38,12 @@ def _part(result: Any, axis: int | None, index: int, count: int) -> Any:
             return result[index * len(result) // count : (index + 1) * len(result) // count]
         return [_part(item, axis, index, count) for item in result]
     return np.array_split(result, count, axis)[index]
+
+
+def _unstacked(part: Any, alone: Any) -> Any:
+    if isinstance(part, list) and len(part) == len(alone):
+        return list(map(_unstacked, part, alone))
+    return part[0, ...] if isinstance(part, np.ndarray) and part.ndim > alone.ndim else part
 
 
 def _fixed(
@@ -135,8 +113,8 @@ class _Check:
         """Several requests in one batch must each get what they get alone."""
         source = model.SerializeToString()
         requests = [feeds, *(self.varied(feeds, axes) for _ in range(_SAMPLES - 1))]
-        alone = self.sandbox.call(_run, source, [*requests, feeds])
-        if isinstance(alone[0], str) or not _is_near(alone.pop(), alone[0]):
+        alone = self.sandbox.call(run_all, source, [*requests, feeds])
+        if isinstance(alone[0], str) or not is_near(alone.pop(), alone[0]):
             return
         ran = [
             (one, got) for one, got in zip(requests, alone, strict=True) if not isinstance(got, str)
@@ -158,9 +136,9 @@ class _Check:
         batch = dict(feeds) | {
             name: np.concatenate([one[name] for one, _ in ran], axis) for name, axis in axes.items()
         }
-        together, once = self.sandbox.call(_run, freed.to_bytes(), [batch, feeds])
+        together, once = self.sandbox.call(run_all, freed.to_bytes(), [batch, feeds])
         exported = next(feeds[name].shape[axis] for name, axis in axes.items())
-        if exported > 1 and not _is_near(once, alone[0]):
+        if exported > 1 and not is_near(once, alone[0]):
             self.fault(
                 Fault.DIFFERS, f"free of {kind}", f"{shapes}: at the exported batch: {once!s:.200}"
             )
@@ -178,10 +156,11 @@ class _Check:
                     and (output.shape or ["batch"])[axis] != "batch"
                 ):
                     continue
-                part = _part(ours, axis, index, len(ran))
-                if isinstance(part, np.ndarray) and part.ndim > theirs.ndim:
-                    part = part[0, ...]
-                if not _is_near(part, theirs):
+                # Nor is the batch's axis in items of different shapes.
+                if output.kind == "sequence" and axis is None and output.shape is None:
+                    continue
+                part = _unstacked(_part(ours, axis, index, len(ran)), theirs)
+                if not is_near(part, theirs):
                     self.fault(
                         Fault.DIFFERS,
                         f"free of {kind}",
@@ -207,8 +186,8 @@ class _Check:
         single = dict(feeds) | {
             name: np.take(feeds[name], [index], axis) for name, axis in axes.items()
         }
-        first, again, *rest = self.sandbox.call(_run, source, [feeds, feeds, others, single])
-        if isinstance(first, str) or not _is_near(first, again):
+        first, again, *rest = self.sandbox.call(run_all, source, [feeds, feeds, others, single])
+        if isinstance(first, str) or not is_near(first, again):
             return
         for results, place, size in zip(rest, (index, 0), (count, 1), strict=True):
             for info, theirs, ours in zip(model.graph.output, first, results, strict=False):
@@ -219,7 +198,7 @@ class _Check:
                 )
                 if isinstance(results, str) or not is_plain:
                     continue
-                if not _is_near(_part(ours, at, place, size), _part(theirs, at, index, count)):
+                if not is_near(_part(ours, at, place, size), _part(theirs, at, index, count)):
                     self.fault(
                         Fault.WRONG, "independent", f"along {dict(axes)}: {info.name} changes"
                     )

@@ -25,6 +25,14 @@ from fuzz.differential.variation import varied
 from fuzz.oracle.report import Dimwise
 from fuzz.oracle.sandbox import Sandbox, WorkerLostError
 
+SOLE_CHECKS = {
+    "strict": "--strict, on odd and invalid graphs",
+    "guard": "the guard and the everyday sizes",
+    "free": "free and independent samples",
+    "static": "fix --static",
+    "diff": "diff, against a changed copy of each graph",
+}
+
 
 def as_text(model: onnx.ModelProto) -> str:
     """The model in ONNX's text form, without node names, and with large weights cut short."""
@@ -63,9 +71,8 @@ class Campaign:
     examples: int = 1
     only_rewrites: bool = False
     only_shapes: bool = False
-    only_strict: bool = False
-    only_guard: bool = False
-    only_batching: bool = False
+    # One of `SOLE_CHECKS`, in the place of all others.
+    sole_check: str | None = None
 
     counts: Counter[str] = field(default_factory=Counter)
     exclusions: Counter[str] = field(default_factory=Counter)
@@ -79,10 +86,10 @@ class Campaign:
 
     def case(self, seed: int) -> Case:
         with_idioms = (self.only_rewrites and seed % 2 == 0) or (
-            (self.only_strict or self.only_batching) and seed % 4 == 0
+            self.sole_check not in (None, "guard") and seed % 4 == 0
         )
         case = self.sandbox.call(generate, seed, self.only, with_idioms)
-        return self.sandbox.call(disturbed, case, seed) if self.only_strict else case
+        return self.sandbox.call(disturbed, case, seed) if self.sole_check == "strict" else case
 
     def fuzz(self, seed: int) -> Iterator[Failure]:
         """Yields the seed's failures that are of a kind not yet shown."""
@@ -152,17 +159,21 @@ class Campaign:
                 yield Failure(seed, *shrink(case, finding, examine, self.sandbox))
 
     def _check_alone(self, case: Case) -> Outcome | None:
-        if self.only_strict and self.dimwise:
+        if not (self.dimwise and self.sole_check):
+            return None
+        if self.sole_check == "strict":
             return check_strict(case, self.dimwise, self.sandbox)
-        if self.only_guard and self.dimwise:
-            from fuzz.differential.guarded import check_guard
+        # Only these need the Python package.
+        from fuzz.differential import batching, guarded, pairs, static
 
-            return check_guard(case, self.dimwise.runtime, self.sandbox)
-        if self.only_batching and self.dimwise:
-            from fuzz.differential.batching import check_batching
-
-            return check_batching(case, self.sandbox)
-        return None
+        if self.sole_check == "guard":
+            return guarded.check_guard(case, self.dimwise.runtime, self.sandbox)
+        checks = {
+            "free": batching.check_batching,
+            "static": static.check_static,
+            "diff": pairs.check_pair,
+        }
+        return checks[self.sole_check](case, self.sandbox)
 
     def _examine(self, finding: Finding, case: Case) -> list[Finding]:
         """Looks at a smaller case in the way that gave the finding."""

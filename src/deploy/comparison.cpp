@@ -45,6 +45,8 @@ class Comparison {
     }
     served_ = analysis::conds_of(before.conditions());
     std::ranges::copy(analysis::conds_of(before.cautions()), std::back_inserter(served_));
+    std::ranges::copy(before.inference().algebra->exactness_assumptions(),
+                      std::back_inserter(served_));
     everyday_ = analysis::find_point(before, analysis::conds_of(analysis::everyday_clauses(before)))
                     .value_or(Ranges{});
   }
@@ -108,9 +110,7 @@ class Comparison {
     const std::vector<sym::SymbolId> symbols = sym::symbols_in(claim);
     rules.push_back(!claim);
     const auto point = analysis::find_point(before_, rules, everyday_, symbols);
-    if (!point ||
-        !analysis::satisfied(before_.inference().algebra->exactness_assumptions(), *point))
-      return std::nullopt;
+    if (!point) return std::nullopt;
     // More is known at particular sizes than in general.
     const auto particular = analysis::redo_at(before_, *point);
     if (!particular->complete() || !particular->conditions().empty()) return std::nullopt;

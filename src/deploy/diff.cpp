@@ -53,7 +53,7 @@ class Differ {
     compare_refusals();
     note_opsets();
     note_samples(before.samples(), after.samples());
-    if (are_inputs_paired_) note_costs();
+    if (are_inputs_paired_) note_costs(before, after);
   }
 
   Diff result() && {
@@ -77,14 +77,15 @@ class Differ {
 
   /// Each way is tried only if those before it leave a doubt.
   void compare_behaviour() {
-    fed_ = fed_as_before(*before_, *after_, pairing_);
-    Likeness likeness = likeness_of(*before_, *fed_, pairing_);
-    std::vector<Change> found = compared(*before_, *fed_, likeness);
-    if (has_any(found, Change::Kind::unproved) && are_inputs_paired_ && !after_->fails()) {
-      Likeness once_folded = likeness_once_folded(*before_, *after_, pairing_);
-      likeness.fails_no_more |= once_folded.fails_no_more;
-      likeness.same_outputs.merge(once_folded.same_outputs);
-      found = compared(*before_, *fed_, likeness);
+    const StudyPointer fed = fed_as_before(*before_, *after_, pairing_);
+    Likeness likeness;
+    std::vector<Change> found = compared(*before_, *fed, likeness);
+    for (const bool once_folded : {false, true}) {
+      if (!has_any(found, Change::Kind::unproved) || !are_inputs_paired_ || after_->fails()) break;
+      Likeness more = likeness_of(*before_, *after_, pairing_, once_folded);
+      likeness.fails_no_more |= more.fails_no_more;
+      likeness.same_outputs.merge(more.same_outputs);
+      found = compared(*before_, *fed, likeness);
     }
     const auto choices = flag_choices(*before_);
     if (has_any(found, Change::Kind::unproved) && !choices.empty()) {
@@ -179,36 +180,46 @@ class Differ {
     note("samples", "samples", words(old), words(now));
   }
 
-  /// Everyday sizes of the new model, and the same for the old one.
-  [[nodiscard]] std::optional<std::pair<analysis::Ranges, analysis::Ranges>> example_sizes() const {
-    const analysis::Costing costing(fed_);
-    const Study::Session session(costing.study());
-    const auto own = costing.everyday_sizes();
-    if (!own) return std::nullopt;
-    analysis::Ranges old;
-    for (const infer::InputSymbol& symbol : before_->inference().input_symbols) {
-      const auto [input, axis] = symbol.axes.front();
-      const auto pair = std::ranges::find(pairing_.inputs, input, &Pair::before);
-      const auto shape =
-          pair == pairing_.inputs.end()
-              ? std::nullopt
-              : analysis::shape_at(costing.study().inference().values[pair->after], *own);
-      if (!shape || axis >= std::ssize(*shape)) return std::nullopt;
-      old[symbol.id] = sym::Interval::exactly((*shape)[axis]);
+  /// At the sizes that `check` shows for the first of these at which both models run.
+  void note_costs(const State& before, const State& after) {
+    for (const State* state : {&before, &after}) {
+      const StudyPointer meant = (state->as_meant() ? *state->as_meant() : *state).shared_study();
+      if (meant->fails()) continue;
+      infer::Options old_options = without_sizes(*before.general());
+      infer::Options new_options = without_sizes(*after_);
+      const analysis::Costing costing(meant);
+      const Study::Session session(costing.study());
+      const auto sizes = costing.everyday_sizes();
+      if (!sizes) continue;
+      for (const auto& [old, now] : pairing_.inputs) {
+        const auto shape = analysis::shape_at(
+            costing.study().inference().values[state == &before ? old : now], *sizes);
+        if (!shape) continue;
+        old_options.input_shapes.push_back(
+            {std::string(before_->model().values[old].name), *shape});
+        new_options.input_shapes.push_back({std::string(after_->model().values[now].name), *shape});
+      }
+      if (note_costs_at(std::move(old_options), std::move(new_options),
+                        costing.free_sizes_text(*sizes)))
+        return;
     }
-    return std::pair(old, *own);
   }
 
-  void note_costs() {
-    const auto sizes = fed_->fails() ? std::nullopt : example_sizes();
-    if (!sizes || !before_->options().input_shapes.empty()) return;
-    const StudyPointer old_study = redo_at(*before_, sizes->first);
-    if (old_study->fails()) return;
+  bool note_costs_at(infer::Options old_options, infer::Options new_options,
+                     const std::string& sizes) {
+    StudyPointer old_study;
+    StudyPointer new_study;
+    try {
+      old_study = before_->redo(std::move(old_options));
+      new_study = after_->redo(std::move(new_options));
+    } catch (const Error&) {
+      // One of them declares other sizes.
+      return false;
+    }
+    if (old_study->fails() || new_study->fails()) return false;
     const Cost old = analysis::Costing(old_study).cost();
-    const Cost now = analysis::Costing(redo_at(*fed_, sizes->second)).cost();
-    std::string place = sizes->first.empty() || sizes->first.size() > 8
-                            ? ""
-                            : " for " + sizes_text(*before_, sizes->first);
+    const Cost now = analysis::Costing(new_study).cost();
+    std::string place = sizes.empty() ? "" : " for " + sizes;
     const auto note_figure = [&](const char* name, Figure Cost::* figure,
                                  std::string (*text)(std::int64_t), bool depends_on_sizes) {
       const auto was = (old.*figure).amount.value;
@@ -222,6 +233,7 @@ class Differ {
     note_figure("weights", &Cost::weight_bytes, bytes_text, false);
     note_figure("memory", &Cost::session_bytes, bytes_text, true);
     note_figure("MACs", &Cost::macs, render::grouped, true);
+    return true;
   }
 
   std::vector<Change> changes_;
@@ -229,7 +241,6 @@ class Differ {
   StudyPointer after_;
   Pairing pairing_;
   bool are_inputs_paired_ = false;
-  StudyPointer fed_;
 };
 
 }  // namespace

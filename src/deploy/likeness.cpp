@@ -12,6 +12,7 @@
 #include "graph/tensor.hpp"
 #include "rewrite/editor/operators.hpp"
 #include "rewrite/fold/rounds.hpp"
+#include "rewrite/hazards.hpp"
 
 namespace dimwise::deploy {
 namespace {
@@ -68,6 +69,8 @@ class Numbering {
       values_[inputs[i]] = number(fmt::format(
           "input {} {}", i, fallback == none ? 0 : of_tensor(fallback, steers_[inputs[i]])));
     }
+    const Study::Session session(study);
+    ruled_by_loading_ = rewrite::nodes_ruled_by_loading(study);
     nodes_ = of_nodes(graph::main_graph, 0);
   }
 
@@ -123,12 +126,16 @@ class Numbering {
     const graph::Graph& body = model_.graphs[id];
     for (std::size_t i = 0; i < body.inputs.size(); ++i)
       values_[body.inputs[i]] = number(fmt::format("parameter {} {}", depth, i));
-    const std::vector<Number> nodes = of_nodes(id, depth);
+    const std::vector<Number> all = of_nodes(id, depth);
+    std::set<Number> may_fail;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (operators_.must_stay(body.nodes[i])) may_fail.insert(all[i]);
+    }
     std::vector<Number> results;
     results.reserve(body.outputs.size());
     for (const ValueId output : body.outputs)
       results.push_back(output == none ? 0 : values_[output]);
-    return number(fmt::format("body {} {}", results, std::set(nodes.begin(), nodes.end())));
+    return number(fmt::format("body {} {}", results, may_fail));
   }
 
   Number of_function(graph::FunctionId id) {
@@ -138,6 +145,16 @@ class Numbering {
          graph::Model::view(model_.attributes, model_.functions[id].defaults))
       parts.push_back(of_attribute(fallback, true, 0));
     return functions_[id] = number(fmt::format("function {}", parts));
+  }
+
+  /// Such as the safeguards that a rewrite adds.
+  [[nodiscard]] bool is_no_op(NodeId id) const {
+    if (rewrite::standard_op(model_, id) != rewrite::ops::reshape || study_.fails() ||
+        rewrite::first_output(model_, id) == none)
+      return false;
+    const infer::Value& input = study_.inference().values[rewrite::input_of(model_, id, 0)];
+    const infer::Value& output = study_.inference().values[rewrite::first_output(model_, id)];
+    return input.has_rank && output.has_rank && input.shape.is(output.shape);
   }
 
   Number of_node(NodeId id, int depth) {
@@ -150,6 +167,7 @@ class Numbering {
     std::vector<Number> inputs;
     for (const ValueId input : model_.inputs_of(node))
       inputs.push_back(input == none ? 0 : values_[input]);
+    if (std::ranges::binary_search(ruled_by_loading_, id)) inputs.push_back(unique());
     std::set<Number> attributes;
     for (const graph::Attribute& attribute : model_.attributes_of(node))
       attributes.insert(of_attribute(attribute, !is_constant || steers_[first], depth));
@@ -161,6 +179,7 @@ class Numbering {
       if (const ValueId output = model_.outputs_of(node)[i]; output != none)
         values_[output] = number(fmt::format("output {} {}", own, i));
     }
+    if (is_no_op(id)) values_[first] = inputs.front();
     return own;
   }
 
@@ -180,9 +199,12 @@ class Numbering {
   const graph::Model& model_;
   Dictionary& dictionary_;
   std::vector<bool> steers_;
+  rewrite::Operators operators_{model_, study_.inference().is_unproved};
   /// By ValueId. One that is left out has 0.
   std::vector<Number> values_;
   std::vector<Number> nodes_;
+  /// Their results depend on the shapes that each file states.
+  std::vector<NodeId> ruled_by_loading_;
   std::map<graph::FunctionId, Number> functions_;
 };
 
@@ -208,8 +230,8 @@ Likeness compare(const Study& before, const Study& after, const Pairing& pairing
   return likeness;
 }
 
-/// It behaves as the model does on any input, so it takes none of the options' sizes for granted.
-std::shared_ptr<const Study> folded(const Study& study) {
+/// Only the study of a rewrite knows each node that may fail, and it takes no size for granted.
+std::shared_ptr<const Study> exact_study(const Study& study, bool is_folded) {
   rewrite::Work work = rewrite::start(study, {.checks = false});
   work.options.dims.clear();
   work.options.input_shapes.clear();
@@ -217,19 +239,16 @@ std::shared_ptr<const Study> folded(const Study& study) {
   work.options.values.clear();
   work.options.exclusions.clear();
   work.options.ties.clear();
-  rewrite::folding::fold_in_rounds(work);
+  if (is_folded) rewrite::folding::fold_in_rounds(work);
   work.study();
   return work.latest;
 }
 
 }  // namespace
 
-Likeness likeness_of(const Study& before, const Study& after, const Pairing& pairing) {
-  return compare(before, after, pairing);
-}
-
-Likeness likeness_once_folded(const Study& before, const Study& after, const Pairing& pairing) {
-  return compare(*folded(before), *folded(after), pairing);
+Likeness likeness_of(const Study& before, const Study& after, const Pairing& pairing,
+                     bool once_folded) {
+  return compare(*exact_study(before, once_folded), *exact_study(after, once_folded), pairing);
 }
 
 }  // namespace dimwise::deploy

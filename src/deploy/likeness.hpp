@@ -18,11 +18,8 @@ struct Likeness {
   std::set<graph::ValueId> same_outputs;
 };
 
-/// `after` must hold for all requests of `before`. Call these outside any session.
+/// Of the graphs as they are, or as `fold` leaves them. Call it outside any session.
 Likeness likeness_of(const analysis::Study& before, const analysis::Study& after,
-                     const Pairing& pairing);
-/// The same of the graphs as `fold` leaves them, which takes longer.
-Likeness likeness_once_folded(const analysis::Study& before, const analysis::Study& after,
-                              const Pairing& pairing);
+                     const Pairing& pairing, bool once_folded);
 
 }  // namespace dimwise::deploy

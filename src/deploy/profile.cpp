@@ -211,9 +211,12 @@ class Profiler {
       box[id] = {min_.at(id).low, size.low};
       const auto alone = find_point(study_, analysis::conds_of(everyday_),
                                     {{id, Interval::exactly(endless)}}, {&id, 1});
-      if (alone && alone->at(id).low > size.low &&
-          (study_.symbol(id).range.has_high() || alone->at(id).low < endless / 64 || id == open_))
-        short_of_their_ends[id] = size;
+      if (!alone || alone->at(id).low <= size.low) continue;
+      const bool is_given = study_.symbol(id).range.has_high();
+      const bool is_squeezed = !is_given && alone->at(id).low < endless / 64;
+      if (is_squeezed && size == min_.at(id) && !options_.max_memory)
+        throw open_range({study_.symbol(id).name}, meant_);
+      if (is_given || is_squeezed || id == open_) short_of_their_ends[id] = size;
     }
     if (!short_of_their_ends.empty()) {
       note("profile-narrowed",

@@ -126,6 +126,24 @@ class TritonWriter {
     inputs_.push_back(std::move(*port));
   }
 
+  /// A number in the file stands unless the size follows from those of the inputs, as they are
+  /// meant.
+  void trust_numbers(Port& port, const Dims& declared) {
+    if (declared.size() != port.dims.size() || declared == port.dims) return;
+    if (!tied_) {
+      infer::Options options = state_.general()->options();
+      options.ties = ties_of(state_.naming().groups());
+      tied_ = state_.general()->redo(std::move(options));
+    }
+    const Study::Session session(*tied_);
+    for (int axis = 0; axis < std::ssize(declared); ++axis) {
+      const sym::Expr size = tied_->inference().values[port.id].shape.at(axis);
+      if (port.dims[axis] < 0 &&
+          (!size.known() || sym::depends_on_contents(size) || size.is(declared[axis])))
+        port.dims[axis] = declared[axis];
+    }
+  }
+
   /// Triton compares an output's dims with those that ONNX Runtime reports, whatever the inputs are
   /// pinned to.
   void add_output(ValueId id) {
@@ -141,15 +159,7 @@ class TritonWriter {
       return warn("output-left-out",
                   fmt::format("the output '{}' is left out, since Triton cannot return {}", name,
                               type_text(analysis_.value(name))));
-    // What the file fixes and no rule contradicts is taken on trust, as the runtime takes it.
-    const infer::Shape& derived = state_.general()->inference().values[id].shape;
-    for (std::size_t axis = 0;
-         declared && declared->size() == derived.size() && axis < derived.size(); ++axis) {
-      const Study::Session session(*state_.general());
-      if (!derived[axis].is_constant() &&
-          (!derived[axis].known() || sym::depends_on_contents(derived[axis])))
-        port->dims[axis] = (*declared)[axis];
-    }
+    if (declared) trust_numbers(*port, *declared);
     if (declared != port->dims) {
       warn("shape-not-declared",
            fmt::format("the file does not declare the output '{}' as [{}], so Triton may refuse "
@@ -263,6 +273,7 @@ class TritonWriter {
   const State& state_;
   const graph::Model& model_;
   analysis::Batch batch_;
+  std::shared_ptr<const Study> tied_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::string text_;

@@ -59,6 +59,8 @@ class Ledger {
     result_.mark_incomplete(place, why);
     ++doubts_;
   }
+  /// The running node may fail on some contents of the inputs.
+  void note_doubt() { ++doubts_; }
   /// Grows with each demand that is not proved, and is never taken back.
   [[nodiscard]] std::size_t doubts() const { return doubts_; }
   void report(Severity severity, std::string_view code, Place place, std::string message);

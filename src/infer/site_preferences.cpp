@@ -56,6 +56,7 @@ void Site::prefer_to_fit(Expr count, int input, int axis) {
 void Site::demand_of_elements(std::uint32_t source, ElementDemand demand) {
   demand.when = sym::simplify(demand.when) && driver_.guard();
   if (driver_.is_for_rewriting() || demand.when.is_false()) return;
+  driver_.ledger().note_doubt();
   const auto is_open = [](Expr bound) { return bound.known() && sym::depends_on_contents(bound); };
   if (source == graph::none || is_open(demand.least) || is_open(demand.most)) {
     return incomplete(fmt::format("takes {} from an input in a way that no guard can follow",

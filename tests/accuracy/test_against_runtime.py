@@ -43,6 +43,8 @@ def fuzz_for(runtime, graphs, check="--shapes", **environment):
         "--strict": "runs that succeed and --strict passes",
         "--guard": "graphs that are complete",
         "--free": "batches of 1 that are freed",
+        "--static": "graphs that are made static",
+        "--diff": "sizes that are offered as evidence",
     }
     found = re.search(rf"([\d,]+) {counted.get(check, 'graphs that ran')}", done.stdout)
     return int(found[1].replace(",", ""))
@@ -54,6 +56,14 @@ def test_the_newest_release_as_stated():
 
 def test_what_strict_passes_runs_in_a_default_session():
     assert fuzz_for("onnxruntime-1.32", 300, "--strict") >= 50
+
+
+def test_a_static_model_gives_the_same_results():
+    assert fuzz_for("onnxruntime-1.32", 300, "--static") >= 180
+
+
+def test_diff_agrees_with_the_runtime():
+    assert fuzz_for("onnxruntime-1.32", 300, "--diff") >= 50
 
 
 def test_what_the_guard_passes_runs_in_a_default_session():

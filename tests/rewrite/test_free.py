@@ -337,3 +337,13 @@ def test_shapes_as_people_type_them(shape, tmp_path):
 def test_a_shape_that_does_not_fit(shape):
     with pytest.raises(dimwise.Error, match=r"does not fit|nothing to free"):
         dimwise.free(parse("g (float[1, 6, 4] x) => (y) { y = Neg(x) }"), input_shapes={"x": shape})
+
+
+def test_a_branch_that_guards_an_index_is_not_taken_by_all():
+    text = """g (int64[1] i) => (y) <int64 n = {3}> {
+        c = Less(i, n)
+        y = If(c) <then_branch = a () => (p) { p = Gather(w, i) },
+                   else_branch = b () => (q) { q = Cast<to = 1>(i) }>
+    }"""
+    with pytest.raises(dimwise.ModelError, match="all would take both, and p may fail"):
+        dimwise.free(with_weights(text, w=(3,)))

@@ -107,6 +107,7 @@ constexpr auto kinships = std::to_array<Kinship>({
     {"Shape Size SequenceLength OptionalHasElement", Family::measure},
     {"ConstantOfShape", Family::fill},
     {"EyeLike", Family::eye},
+    {"BlackmanWindow HammingWindow HannWindow", Family::window},
     {"Range ms.Range", Family::range},
 
     {"Reshape ms.ExpandDims", Family::reshape},

@@ -23,6 +23,7 @@ enum class Family : std::uint8_t {
   measure,  ///< reads only the shape
   fill,
   eye,
+  window,
   range,
   reshape,
   flatten,

@@ -41,8 +41,9 @@ class ConstantFolder {
   const Array* lookup(ValueId id) {
     if (const auto found = arrays_.find(id); found != arrays_.end()) return &found->second;
     const graph::TensorId tensor = inference_.values[id].constant;
-    if (!is_literal(model_, id) || tensor == none) return nullptr;
-    auto array = Array::of(model_.tensors[tensor]);
+    if (!is_literal(model_, id)) return nullptr;
+    auto array =
+        tensor != none ? Array::of(model_.tensors[tensor]) : Array::of(inference_.values[id]);
     if (!array) return nullptr;
     held_bytes_ += std::ssize(array->bytes());
     return &arrays_.emplace(id, std::move(*array)).first->second;

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "infer/containers.hpp"
 #include "rewrite/editor/calls.hpp"
 #include "rewrite/editor/copier.hpp"
 #include "rewrite/editor/inlining.hpp"
@@ -15,14 +16,12 @@
 #include "rewrite/refusal.hpp"
 #include "rewrite/static/constants.hpp"
 #include "rewrite/static/unrolling.hpp"
-#include "symbolic/real.hpp"
 
 namespace dimwise::rewrite {
 namespace {
 
 using analysis::Study;
 using infer::constants::Array;
-using infer::constants::Number;
 
 class StaticMaker {
  public:
@@ -107,16 +106,11 @@ class StaticMaker {
       if (std::ranges::any_of(model.graphs, is_returned))
         throw Refusal(
             {}, fmt::format("the input '{}' is also an output, so it cannot go", given.input));
-      Array array(known.dtype, known.shape.constants().value_or(Dims{}));
-      for (std::int64_t i = 0; i < array.count(); ++i) {
-        const sym::Expr element = known.has_elements ? known.elements[i] : sym::Expr::unknown();
-        const auto real = sym::real_value(element);
-        if (!real || !infer::constants::has_numbers(known.dtype))
-          throw Refusal(
-              {}, fmt::format("the elements of '{}' cannot be written as a constant", given.input));
-        array.set(i, Number{*real, element.value().value_or(0)});
-      }
-      std::ranges::replace(model.edges, input, add_weight(draft, graph::main_graph, array));
+      const auto array = Array::of(known);
+      if (!array)
+        throw Refusal(
+            {}, fmt::format("the elements of '{}' cannot be written as a constant", given.input));
+      std::ranges::replace(model.edges, input, add_weight(draft, graph::main_graph, *array));
       given_inputs_.insert(input);
       plan_.diagnostics.push_back({Severity::note,
                                    "input-removed",
@@ -168,25 +162,30 @@ class StaticMaker {
     refuse(model, place.node, can_help ? reason + ": " + remedy_for(study, place.node) : reason);
   }
 
+  void require_numbers(const Study& study, NodeId node, ValueId id) const {
+    if (id == none) return;
+    const infer::Value& value = study.inference().values[id];
+    if (value.kind != graph::TypeKind::tensor) {
+      if (!infer::length_of(value).is_constant()) refuse_size(study, node, infer::length_of(value));
+      return;
+    }
+    if (!value.has_rank) refuse_size(study, node, sym::Expr::unknown());
+    for (const sym::Expr size : value.shape) {
+      if (!size.is_constant()) refuse_size(study, node, size);
+    }
+  }
+
   void require_numbers() {
     const Study& study = work_.study();
     const Study::Session session(study);
-    const graph::Model& model = study.model();
-    for (const GraphId graph : graphs_that_run(model)) {
-      for (const NodeId node : model.graphs[graph].nodes) {
-        for (const ValueId id : outputs_of(model, node)) {
-          if (id == none) continue;
-          const infer::Value& value = study.inference().values[id];
-          const bool is_listed = value.kind != graph::TypeKind::tensor && value.extras &&
-                                 value.extras->length.is_constant();
-          if (value.kind != graph::TypeKind::tensor && !is_listed)
-            refuse_size(study, node, value.extras ? value.extras->length : sym::Expr::unknown());
-          if (is_listed) continue;
-          if (!value.has_rank) refuse_size(study, node, sym::Expr::unknown());
-          for (const sym::Expr size : value.shape) {
-            if (!size.is_constant()) refuse_size(study, node, size);
-          }
-        }
+    for (const GraphId id : graphs_that_run(study.model())) {
+      const graph::Graph& graph = study.model().graphs[id];
+      for (const ValueId input : graph.inputs) {
+        if (graph.owner != none) require_numbers(study, graph.owner, input);
+      }
+      for (const NodeId node : graph.nodes) {
+        for (const ValueId output : outputs_of(study.model(), node))
+          require_numbers(study, node, output);
       }
     }
   }

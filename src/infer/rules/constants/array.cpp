@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/tensor.hpp"
+#include "symbolic/real.hpp"
 
 namespace dimwise::infer::constants {
 namespace {
@@ -52,6 +53,19 @@ std::optional<Array> Array::of(const graph::Tensor& tensor) {
   if (!raw) return std::nullopt;
   Array array(tensor.dtype, tensor.dims);
   array.bytes_ = *raw;
+  return array;
+}
+
+std::optional<Array> Array::of(const Value& value) {
+  const auto dims = value.shape.constants();
+  if (!value.has_elements || !dims || !has_numbers(value.dtype)) return std::nullopt;
+  Array array(value.dtype, *dims);
+  for (std::int64_t i = 0; i < array.count(); ++i) {
+    const auto real = sym::real_value(value.elements[i]);
+    if (!real) return std::nullopt;
+    array.set(i, {*real, value.elements[i].value().value_or(0)});
+  }
+  array.errors_.clear();
   return array;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/model.hpp"
+#include "infer/value.hpp"
 
 namespace dimwise::infer::constants {
 
@@ -35,6 +35,8 @@ class Array {
   /// Of zeros. The type's elements must fill whole bytes.
   Array(DType dtype, Dims dims);
   static std::optional<Array> of(const graph::Tensor& tensor);
+  /// If inference has a number for each element.
+  static std::optional<Array> of(const Value& value);
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const Dims& dims() const { return dims_; }

@@ -1,6 +1,7 @@
 #include "infer/rules/constants/evaluate.hpp"
 
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "graph/tensor.hpp"
@@ -35,13 +36,24 @@ void count_up(Call& call) {
   }
 }
 
-void measure(Call& call) {
-  const Value& known = call.node.output();
-  require(known.has_elements);
-  for (std::int64_t i = 0; i < call.output().count(); ++i) {
-    require(known.elements[i].is_constant());
-    call.output().set(i, Number::whole(known.elements[i].value().value_or(0)));
+void window(Call& call) {
+  Array& result = call.output();
+  const auto period = static_cast<double>(result.count() - 1 + call.node.integer("periodic", 1));
+  const bool is_blackman = call.op() == "BlackmanWindow";
+  const double mean = is_blackman ? 0.42 : call.op() == "HannWindow" ? 0.5 : 25.0 / 46;
+  require(is_floating(result.dtype()) && has_numbers(result.dtype()) && period > 0);
+  for (std::int64_t i = 0; i < result.count(); ++i) {
+    const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
+    const double ripple = is_blackman ? 0.08 : 0;
+    result.set(i, {mean - ((1 - mean - ripple) * std::cos(angle)) + (ripple * std::cos(2 * angle)),
+                   0, 1e-5});
   }
+}
+
+void measure(Call& call) {
+  auto sizes = Array::of(call.node.output());
+  if (!sizes) throw NotComputed();
+  call.output() = std::move(*sizes);
 }
 
 /// Only its input's elements show its size.
@@ -77,6 +89,7 @@ void compute(Call& call, std::int64_t most_bytes) {
   switch (call.axes.family()) {
     case Family::fill: return fill(call);
     case Family::range: return count_up(call);
+    case Family::window: return window(call);
     case Family::measure: return measure(call);
     case Family::resize: return resize(call);
     default: require(compute_movement(call) || compute_elementwise(call) || compute_sums(call));

@@ -148,6 +148,21 @@ void contract(Call& call, const Labels& labels) {
   });
 }
 
+void general_product(Call& call) {
+  Labels labels = labels_of_product(2, 2);
+  if (call.node.integer("transA") != 0) std::ranges::reverse(labels.inputs[0]);
+  if (call.node.integer("transB") != 0) std::ranges::reverse(labels.inputs[1]);
+  contract(call, labels);
+  Array& result = call.output();
+  require(is_floating(result.dtype()) && call.real("beta", 1) != 0);
+  for_each_index(result.dims(), [&](const Dims& index, std::int64_t offset) {
+    Sum sum;
+    sum.add(times(result.at(offset), {call.real("alpha", 1)}));
+    if (call.node.has_input(2)) sum.add(times(call.numbers(2).at(index), {call.real("beta", 1)}));
+    result.set(offset, sum.total(result.dtype()));
+  });
+}
+
 }  // namespace
 
 bool compute_sums(Call& call) {
@@ -157,6 +172,8 @@ bool compute_sums(Call& call) {
     running_sum(call);
   } else if (call.op() == "MatMul") {
     contract(call, labels_of_product(call.input(0).rank(), call.input(1).rank()));
+  } else if (call.op() == "Gemm") {
+    general_product(call);
   } else if (call.axes.family() == Family::einsum) {
     contract(call, call.axes.labels());
   } else {
