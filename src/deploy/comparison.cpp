@@ -44,7 +44,6 @@ class Comparison {
         symbols_[symbol.id] = before.inference().values[pair->before].shape.at(axis);
     }
     served_ = analysis::conds_of(before.conditions());
-    std::ranges::copy(analysis::conds_of(before.cautions()), std::back_inserter(served_));
     std::ranges::copy(before.inference().algebra->exactness_assumptions(),
                       std::back_inserter(served_));
     everyday_ = analysis::find_point(before, analysis::conds_of(analysis::everyday_clauses(before)))
@@ -109,11 +108,14 @@ class Comparison {
     if (!claim.known() || sym::depends_on_contents(claim)) return std::nullopt;
     const std::vector<sym::SymbolId> symbols = sym::symbols_in(claim);
     rules.push_back(!claim);
+    std::ranges::copy(analysis::conds_of(before_.cautions()), std::back_inserter(rules));
     const auto point = analysis::find_point(before_, rules, everyday_, symbols);
     if (!point) return std::nullopt;
     // More is known at particular sizes than in general.
     const auto particular = analysis::redo_at(before_, *point);
-    if (!particular->complete() || !particular->conditions().empty()) return std::nullopt;
+    if (!particular->complete() || !particular->conditions().empty() ||
+        particular->inference().possible_misread)
+      return std::nullopt;
     Evidence evidence;
     for (const sym::SymbolId id : symbols)
       evidence.sizes[before_.symbol(id).name] = point->at(id).low;
@@ -200,7 +202,7 @@ class Comparison {
     std::vector<Clause> cautions;
     append(cautions, analysis::conds_of(after_.cautions()));
     std::erase_if(cautions, [&](const Clause& one) { return follows(one.holds, still_served_); });
-    compare_sizes(std::move(cautions), false, ", or a run may fail");
+    compare_sizes(std::move(cautions), false, ", or a run may fail that did not");
     const infer::Inference& now = after_.inference();
     if (now.incomplete && !(now.lacks_only_cautions && after_.unmet_cautions().empty())) {
       add("incomplete", "the model",
@@ -316,7 +318,8 @@ class Comparison {
   Study::Session session_;
   /// By the new model's input sizes.
   std::map<sym::SymbolId, Expr> symbols_;
-  /// The sizes that the old model serves, and those of them that meet the new one's conditions.
+  /// The sizes that the old model may serve, past a caution too, and those of them that meet the
+  /// new one's conditions.
   std::vector<Cond> served_;
   std::vector<Cond> still_served_;
   bool runs_as_stated_ = false;

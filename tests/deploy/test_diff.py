@@ -133,3 +133,13 @@ def test_the_program(tmp_path):
     report = json.loads(done.stdout)
     assert (done.returncode, report["ok"], report["compatible"]) == (1, False, False)
     assert report["changes"][0]["evidence"]["input_shapes"] == {"x": [1, 1]}
+
+
+def test_requests_past_a_caution_count():
+    """With padding among the ids, more tokens run than the table has rows."""
+    text = """g (bool[n] real) => (y) <int64 a = {{0}}, float[3] t = {{1, 2, 3}}, int64[1] e = {{{}}},
+        int64[1] s = {{0}}> {{
+        c = Cast<to = 7>(real)  p = CumSum(c, a)  v = Gather(t, p)  y = Slice(v, s, e) }}"""
+    assert dimwise.analyze(parse(text.format(9))).cautions
+    assert compare(text.format(9), text.format(2)).compatible is None
+    assert compare(text.format(9), text.format(2), dims={"n": (1, 2)})
