@@ -13,13 +13,26 @@ namespace {
 using sym::Interval;
 using sym::SizeSet;
 
+/// A set with an upper end may be kept as several runs, though it has one step.
+bool is_evenly_spaced(const SizeSet& sizes) {
+  if (sizes.runs().size() == 1) return true;
+  constexpr std::int64_t most_members = 1 << 16;
+  const auto [low, high] = sizes.hull();
+  const std::int64_t step = sizes.congruence().modulus;
+  if (high == Interval::no_high || (high - low) / step > most_members) return false;
+  for (std::int64_t size = low; size < high; size += step) {
+    if (!sizes.contains(size)) return false;
+  }
+  return true;
+}
+
 /// Empty for a set that is not evenly spaced. `possible` is what holds without saying.
 std::optional<std::string> words_for(const SizeSet& sizes, Interval possible) {
   const auto [low, high] = sizes.hull();
   if (low == high) return fmt::format("exactly {}", low);
   const auto [step, residue] = sizes.congruence();
   if (sizes.at_or_above(low + 1) == high) return fmt::format("{} or {}", low, high);
-  if (sizes.runs().size() != 1) return std::nullopt;
+  if (!is_evenly_spaced(sizes)) return std::nullopt;
   const bool has_low = low - step >= possible.low;
   const bool has_high = high != Interval::no_high && high <= possible.high - step;
   std::vector<std::string> parts;

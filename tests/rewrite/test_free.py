@@ -347,3 +347,9 @@ def test_a_branch_that_guards_an_index_is_not_taken_by_all():
     }"""
     with pytest.raises(dimwise.ModelError, match="all would take both, and p may fail"):
         dimwise.free(with_weights(text, w=(3,)))
+
+
+def test_a_number_that_equals_a_freed_size_is_pointed_out():
+    model = with_weights("g (float[1, 6] x) => (y) { y = Div(x, w) }", w=np.array(6, "f"))
+    freed = dimwise.free(model, input_shapes={"x": [1, "n"]})
+    assert [note.code for note in freed.diagnostics] == ["size-lookalike"]

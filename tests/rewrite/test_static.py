@@ -95,7 +95,7 @@ def test_a_pinned_input_goes_with_its_branch():
         else_branch = b () => (q) { q = Neg(x) }> }""")
     with pytest.raises(dimwise.ModelError, match="n is still dynamic: give dims n=SIZE"):
         dimwise.fix(model, static=True)
-    with pytest.raises(dimwise.ModelError, match="of twice, pin them with values"):
+    with pytest.raises(dimwise.ModelError, match="pin those of twice with values"):
         dimwise.fix(model, static=True, dims={"n": 2})
     result = dimwise.fix(model, static=True, dims={"n": 2}, values={"twice": True})
     assert [node.op_type for node in result.to_proto().graph.node] == ["Concat"]

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "infer/formulas.hpp"
@@ -12,6 +13,7 @@
 #include "rewrite/free/reshape_factors.hpp"
 #include "rewrite/free/straighten.hpp"
 #include "rewrite/refusal.hpp"
+#include "symbolic/real.hpp"
 #include "symbolic/text.hpp"
 
 namespace dimwise::rewrite {
@@ -84,6 +86,38 @@ class Stretcher {
       return draft;
     }
     throw Refusal({}, "the sizes did not settle");
+  }
+
+  /// A number that equals a freed size is no proof of anything, but is worth a look.
+  void warn_of_lookalikes(std::vector<Diagnostic>& notes) const {
+    std::set<double> exported;
+    for (const ValueId input : study_.graph().inputs) {
+      const Dims& sizes = classes_.sizes_of(input);
+      for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+        if (sizes[axis] > 2 && sizes_.contains(classes_.of_value(input, axis)))
+          exported.insert(static_cast<double>(sizes[axis]));
+      }
+    }
+    for_each([&](const infer::InferredNode& node, const infer::MappedAxes& axes) {
+      if (axes.family() != Family::elementwise || is_kept(node.id)) return;
+      for (std::size_t i = 0; i < node.node().inputs.count; ++i) {
+        const auto list =
+            node.has_input(i) && !is_computed(node.id, i) ? node.constants(i) : std::nullopt;
+        const auto number =
+            list && list->size() == 1 ? sym::real_value(list->front()) : std::nullopt;
+        if (!number || exported.erase(*number) == 0) continue;
+        const NodeRef named = analysis::node_at(study_, {node.id});
+        notes.push_back(
+            {Severity::warning,
+             "size-lookalike",
+             named,
+             analysis::sentence(
+                 named, fmt::format("goes on computing with {}, which was a freed size too: if it "
+                                    "was meant as that, the result is wrong at other sizes",
+                                    *number)),
+             {}});
+      }
+    });
   }
 
   void check_readings() const {
@@ -306,6 +340,7 @@ std::vector<Diagnostic> stretch(Draft& draft, const analysis::Study& exported,
   std::vector<Diagnostic> notes;
   Draft result = stretcher.run(notes);
   stretcher.check_readings();
+  stretcher.warn_of_lookalikes(notes);
   draft = std::move(result);
   return notes;
 }

@@ -131,14 +131,16 @@ class StaticMaker {
         model, is_branch && steering == none ? std::vector<NodeId>{}
                                              : std::vector{is_branch ? steering : node});
     is_before[input_of(model, node, 0)] = true;
+    constexpr int most_elements = 8;
     std::vector<std::string_view> small;
     for (const ValueId id : study.graph().inputs) {
-      if (is_before[id] && sym::proves(study.inference().values[id].shape.count() <= 8))
-        small.push_back(model.values[id].name);
+      if (!is_before[id]) continue;
+      if (!sym::proves(study.inference().values[id].shape.count() <= most_elements))
+        return "nothing can pin that";
+      small.push_back(model.values[id].name);
     }
     if (small.empty()) return "nothing can pin that";
-    return fmt::format("if those are of {}, pin them with {}", fmt::join(small, " or "),
-                       names_.values);
+    return fmt::format("pin those of {} with {}", fmt::join(small, " and "), names_.values);
   }
 
   [[noreturn]] void refuse_size(const Study& study, NodeId node, sym::Expr size) const {
