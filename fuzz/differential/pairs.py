@@ -65,7 +65,7 @@ def _changed(case: Case, rng: random.Random) -> bytes:
     try:
         return dimwise.fold(model).to_bytes() if rng.random() < 0.3 else model.SerializeToString()
     except dimwise.Error:
-        return model.SerializeToString()
+        return bytes(model.SerializeToString())
 
 
 def _shapes(result: Any) -> Any:
@@ -109,7 +109,8 @@ def _check(case: Case, old: bytes, new: bytes, sandbox: Sandbox, outcome: Outcom
         )
         for trial, before, after in answers:
             if not isinstance(before, str) and not _serves_alike(before, after):
-                detail = f"{_shapes(before)}, and now {after if isinstance(after, str) else _shapes(after)}"
+                now = after if isinstance(after, str) else _shapes(after)
+                detail = f"{_shapes(before)}, and now {now}"
                 outcome.findings.append(Finding(Fault.WRONG, detail, "compatible", trial))
     for change in found.changes:
         if not change.evidence:

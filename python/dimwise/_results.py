@@ -365,7 +365,7 @@ class Change:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Diff:
-    """Whether the callers of an old model will work with a new one. It is true if that is proved."""
+    """Whether the callers of an old model will work with a new one. It is true only if proved."""
 
     compatible: bool | None
     """None if there is no proof either way."""

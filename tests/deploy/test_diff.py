@@ -137,8 +137,8 @@ def test_the_program(tmp_path):
 
 def test_requests_past_a_caution_count():
     """With padding among the ids, more tokens run than the table has rows."""
-    text = """g (bool[n] real) => (y) <int64 a = {{0}}, float[3] t = {{1, 2, 3}}, int64[1] e = {{{}}},
-        int64[1] s = {{0}}> {{
+    text = """g (bool[n] real) => (y) <int64 a = {{0}}, float[3] t = {{1, 2, 3}},
+        int64[1] e = {{{}}}, int64[1] s = {{0}}> {{
         c = Cast<to = 7>(real)  p = CumSum(c, a)  v = Gather(t, p)  y = Slice(v, s, e) }}"""
     assert dimwise.analyze(parse(text.format(9))).cautions
     assert compare(text.format(9), text.format(2)).compatible is None

@@ -12,7 +12,8 @@ from tests.onnx.model_files import parse
 
 RANDOM = np.random.default_rng(0)
 # Gives a graph `n`, its length, and `r`, the positions as floats.
-START = """g (float[n] x) => (y) <int64 zero = {0}, int64 one = {1}, int64[1] a = {0}, int64[1] b = {1}> {
+START = """g (float[n] x) => (y) <int64 zero = {0}, int64 one = {1},
+    int64[1] a = {0}, int64[1] b = {1}> {
     s = Shape(x)  n = Gather(s, zero)  i = Range(zero, n, one)  r = Cast<to = 1>(i)
 """
 
