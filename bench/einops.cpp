@@ -62,6 +62,56 @@ void time_small_calls() {
          [&] { benchmark::DoNotOptimize(rearrange(in, "i (h d) -> h i d", {{"h", 4}})); });
 }
 
+// Each is compiled apart, and knows no size.
+template <class Read>
+[[gnu::noinline]] float sum_of(const Dims& shape, const Read& read) {
+  float sum = 0;
+  for (std::int64_t i = 0; i < shape[0]; ++i) {
+    for (std::int64_t j = 0; j < shape[1]; ++j) {
+      for (std::int64_t k = 0; k < shape[2]; ++k) sum += read(i, j, k);
+    }
+  }
+  return sum;
+}
+
+[[gnu::noinline]] void scale_by_index(const View<float>& x) {
+  for (std::int64_t i = 0; i < x.shape()[0]; ++i) {
+    for (std::int64_t j = 0; j < x.shape()[1]; ++j) {
+      for (std::int64_t k = 0; k < x.shape()[2]; ++k) x(i, j, k) = x(i, j, k) * 0.5F + 1;
+    }
+  }
+}
+
+[[gnu::noinline]] void scale_by_pointer(float* x, const Dims& shape) {
+  for (std::int64_t i = 0; i < shape[0]; ++i) {
+    for (std::int64_t j = 0; j < shape[1]; ++j) {
+      for (std::int64_t k = 0; k < shape[2]; ++k) {
+        float& element = x[(i * shape[1] + j) * shape[2] + k];
+        element = element * 0.5F + 1;
+      }
+    }
+  }
+}
+
+void time_indexing() {
+  const Array<float> owner(filled(DType::float32, {16, 128, 256}));
+  const View<float> x = owner;
+  const Dims& shape = x.shape();
+  const auto at = [&shape, data = x.data()](std::int64_t i, std::int64_t j, std::int64_t k) {
+    return data[(i * shape[1] + j) * shape[2] + k];
+  };
+  const auto report = [](const char* name, const auto& indexed, const auto& pointed) {
+    std::printf("%-52s %4.2f times a pointer\n", name,
+                seconds_for(indexed, 0.2) / seconds_for(pointed, 0.2));
+  };
+  report(
+      "x(i, j, k) in a sum", [&] { benchmark::DoNotOptimize(sum_of(shape, x)); },
+      [&] { benchmark::DoNotOptimize(sum_of(shape, at)); });
+  report(
+      "x(i, j, k) read and written", [&] { scale_by_index(x); },
+      [&] { scale_by_pointer(x.data(), shape); });
+}
+
 EinopsRecipe recipe_of(std::string_view operation, std::string_view pattern) {
   if (operation.starts_with("reduce:")) {
     return {Operation::reduce, pattern, reduction_from_name(operation.substr(7)).value()};
@@ -108,5 +158,10 @@ void time_workload(std::span<char*> words) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  argc < 5 ? time_small_calls() : time_workload({argv + 1, argv + argc});
+  if (argc >= 5) {
+    time_workload({argv + 1, argv + argc});
+    return 0;
+  }
+  time_small_calls();
+  time_indexing();
 }

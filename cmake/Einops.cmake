@@ -43,5 +43,6 @@ target_link_libraries(dimwise_einops PRIVATE dimwise_kernels)
 
 # At -O2, g++ 12 vectorises no loop whose length it does not know.
 set_source_files_properties(
+  src/kernels/convert_simd.cpp src/kernels/reduce_simd.cpp
   src/kernels/reduce_plain.cpp src/kernels/multiply.cpp src/kernels/multiply_elementwise.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)

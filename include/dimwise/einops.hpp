@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -16,10 +17,15 @@
 #include "dimwise/einops/attempt.hpp"
 #include "dimwise/einops/backend.hpp"
 #include "dimwise/einops/compiled.hpp"
+#include "dimwise/einops/print.hpp"
 #include "dimwise/einops/runtime.hpp"
 
 namespace dimwise {
 namespace ein {
+
+template <class X, const Recipe& recipe>
+using ResultElement =
+    typename decltype(after_stages<std::remove_const_t<ElementOf<X>>, recipe>())::type;
 
 template <Operation operation, FixedString pattern, Reduction reduction = Reduction::sum, class X,
           class... Sizes>
@@ -30,16 +36,17 @@ auto run(X&& x, Sizes... sizes) {
   if constexpr (recipe.stages.empty()) {
     return ein::derived<X>(std::move(result));
   } else {
-    using T = typename decltype(after_stages<std::remove_const_t<ElementOf<X>>, recipe>())::type;
-    return ein::fresh<T>(std::move(result));
+    return ein::fresh<ResultElement<X, Compiled<operation, pattern, reduction>::recipe>>(
+        std::move(result));
   }
 }
 
 template <Operation operation, FixedString pattern, Reduction reduction = Reduction::sum, class Out,
           class X, class... Sizes>
 void run_into(Out& out, X& x, Sizes... sizes) {
-  ein::transform_into(recipe_for<operation, pattern, reduction, Sizes...>(), out, x,
-                      ein::bindings_in(sizes...));
+  using T = ResultElement<X, Compiled<operation, pattern, reduction>::recipe>;
+  ein::transform_into<T>(recipe_for<operation, pattern, reduction, Sizes...>(), out, x,
+                         ein::bindings_in(sizes...));
 }
 
 template <class X>
@@ -103,6 +110,13 @@ void rearrange_into(Out&& out, X&& x, Sizes... sizes) {
   ein::run_into<Operation::rearrange, pattern>(out, x, sizes...);
 }
 
+/// In the same pass, it scales and shifts the elements, and gives them the type of `out`.
+template <FixedString pattern, Adapted Out, ein::Input X, ein::GivenSize... Sizes>
+void rearrange_into(Out&& out, X&& x, const Convert& convert, Sizes... sizes) {
+  ein::convert_into(ein::recipe_for<Operation::rearrange, pattern, Reduction::sum, Sizes...>(), out,
+                    x, convert, ein::bindings_in(sizes...));
+}
+
 template <FixedString pattern, Adapted Out, ein::Input X, ein::GivenSize... Sizes>
 void repeat_into(Out&& out, X&& x, Sizes... sizes) {
   ein::run_into<Operation::repeat, pattern>(out, x, sizes...);
@@ -121,7 +135,7 @@ void einops_into(Out&& out, X&& x, Sizes... sizes) {
 
 template <FixedString pattern, Adapted Out, ein::Input First, ein::EinsumArgument... Rest>
 void einsum_into(Out&& out, First&& first, Rest&&... rest) {
-  static_assert(!std::is_const_v<ein::ElementOf<Out>>, "the output's elements are const");
+  ein::require_output<Out, ein::ElementOf<First>>();
   ein::BackendOf<First>::einsum_into(ein::einsum_recipe<pattern, First, Rest...>(), ein::take(out),
                                      ein::gather(first, rest...), ein::bindings_in(rest...));
 }
@@ -152,6 +166,22 @@ auto add_axes(X&& x, std::size_t rank, ListArgument<NewAxis> axes) {
   static_assert(!ein::Expiring<X>, "a view of this temporary would dangle; name it");
   return dimwise::attempt(
       [&] { return ein::derived<X, true>(ein::BackendOf<X>::add_axes(ein::take(x), rank, axes)); });
+}
+
+/// A view of part of an axis: `slice(x, 0, {2, 5})`. A negative axis counts from the last.
+template <Adapted X>
+  requires std::same_as<ein::BackendOf<X>, ein::MemoryBackend>
+auto slice(X&& x, std::int64_t axis, const Slice& part) {
+  static_assert(!ein::Expiring<X>, "a view of this temporary would dangle; name it");
+  return ein::derived<X, true>(ein::BackendOf<X>::slice(ein::take(x), axis, part));
+}
+
+/// A view with one axis reversed.
+template <Adapted X>
+  requires std::same_as<ein::BackendOf<X>, ein::MemoryBackend>
+auto flip(X&& x, std::int64_t axis) {
+  static_assert(!ein::Expiring<X>, "a view of this temporary would dangle; name it");
+  return ein::derived<X, true>(ein::BackendOf<X>::flip(ein::take(x), axis));
 }
 
 /// The tensor itself if it is row-major without gaps, or else a copy that is.

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from ._contracts import Match as Match
     from ._contracts import contract as contract
     from ._contracts import match as match
+    from ._contracts import set_contract_checks as set_contract_checks
+    from ._convert import Convert as Convert
     from ._deploy import config as config
     from ._deploy import diff as diff
+    from ._einops import asnumpy as asnumpy
     from ._einops import einsum as einsum
     from ._einops import pack as pack
     from ._einops import parse_shape as parse_shape
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
     from ._einops import unpack as unpack
     from ._errors import ArgumentError as ArgumentError
     from ._errors import ArgumentTypeError as ArgumentTypeError
+    from ._errors import EinopsError as EinopsError
     from ._errors import Error as Error
     from ._errors import FileError as FileError
     from ._errors import MissingFileError as MissingFileError
@@ -93,9 +97,11 @@ else:
     # A name is imported on its first use, so that nobody loads a library that they do not need.
     _NAMES = {
         "_analysis": ["Analysis", "analyze"],
-        "_contracts": ["Match", "contract", "match"],
+        "_contracts": ["Match", "contract", "match", "set_contract_checks"],
+        "_convert": ["Convert"],
         "_deploy": ["config", "diff"],
         "_einops": [
+            "asnumpy",
             "einsum",
             "pack",
             "parse_shape",
@@ -110,6 +116,7 @@ else:
         "_errors": [
             "ArgumentError",
             "ArgumentTypeError",
+            "EinopsError",
             "Error",
             "FileError",
             "MissingFileError",

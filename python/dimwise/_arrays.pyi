@@ -7,7 +7,7 @@ from ._libraries import Library
 
 _Shape: TypeAlias = tuple[int, ...]
 _Sizes: TypeAlias = dict[str, Any]
-_PackPlan: TypeAlias = tuple[_Shape, int, list[tuple[_Shape, _Shape, int]]]
+_PackPlan: TypeAlias = tuple[int, list[tuple[_Shape, _Shape, int]]]
 
 @final
 class Match(Mapping[str, Any]):
@@ -60,6 +60,16 @@ def apply_into(
     library: Library | None,
     /,
 ) -> bool: ...
+def convert_into(
+    operator: Operator,
+    out: object,
+    x: object,
+    pattern: str,
+    sizes: _Sizes,
+    library: Library | None,
+    along_scale_bias: tuple[str, tuple[float, ...], tuple[float, ...]],
+    /,
+) -> bool: ...
 def einsum(
     operator: Operator, xs: tuple[object, ...], pattern: str, library: Library | None, /
 ) -> Any: ...
@@ -86,8 +96,13 @@ def plan_einsum(
 ) -> tuple[list[_Shape], str, _Shape, bool]:
     """The operands' shapes, the subscripts, the result's shape, and whether it sums."""
 
+def describe(
+    operator: Operator, pattern: str, given: tuple[str, ...], /
+) -> tuple[list[tuple[str, int]], list[list[list[int]]]]:
+    """Each axis's name and size or -1; and for each axis of each tensor, the axes that it joins."""
+
 def plan_pack(operator: Operator, xs: tuple[object, ...], pattern: str, /) -> _PackPlan:
-    """The packed shape, its axis, and each piece's shape, packed shape and length."""
+    """The packed axis, and for each piece the shape to give it, its packed shape and length."""
 
 def plan_unpack(
     operator: Operator, x: object, shapes: Iterable[Iterable[int]], pattern: str, /
@@ -96,9 +111,17 @@ def shortcut(operator: Operator, function: Callable[..., Any], /) -> Callable[..
     """A native `rearrange`, which calls the function for all but plain NumPy arrays."""
 
 def match(pattern: str, tensors: tuple[object, ...], sizes: _Sizes, /) -> Match: ...
-def outline(pattern: str, /) -> tuple[list[tuple[str, str, str]], list[str], dict[str, bool]]:
-    """Each tensor's name, types and axes; the conditions; and whether each name is a run."""
+def outline(pattern: str, /) -> tuple[list[tuple[str, str, str, str]], list[str], dict[str, bool]]:
+    """Each tensor's name, types, `$T` and axes; the conditions; and whether each name is a run."""
 
+def program(
+    pattern: str, givens: tuple[tuple[str, bool, bool], ...], /
+) -> tuple[tuple[tuple[Any, ...], ...], int, tuple[str, ...], tuple[str, ...]]:
+    """The instructions, the number of tensors, and the names of the sizes and of the runs. A given
+    is a name, whether it is a run, and whether it comes from an earlier match."""
+
+def doubled_type(methods: dict[str, Any], /) -> type: ...
+def doubled(kind: type, native: Callable[..., Any], stand_in: Callable[..., Any], /) -> Any: ...
 def require_solvable(pattern: str, known: dict[str, bool], /) -> None: ...
 def thread_limit() -> int: ...
 def set_thread_limit(count: int, /) -> None: ...

@@ -7,21 +7,27 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar, overload
 
 from . import _arrays
+from . import _traced_einops as traced
+from ._capture import doubled, holds
+from ._convert import Convert, converted
 from ._errors import ArgumentError, ArgumentTypeError, ShapeError
-from ._libraries import ArrayApi, Library, Shape, library_of, library_of_all
+from ._libraries import ArrayApi, Library, Shape, Torch, library_of, library_of_all
+from ._operators import EINSUM, PACK, PARSE_SHAPE, REARRANGE, REDUCE, REPEAT
 
 Tensor = TypeVar("Tensor")
 ReductionName = Literal["sum", "mean", "min", "max", "prod", "any", "all"]
 Reduction = ReductionName | Callable[[Any, tuple[int, ...]], Any]
 
-_REARRANGE = _arrays.Operator("rearrange")
-_REPEAT = _arrays.Operator("repeat")
-_EINSUM = _arrays.Operator("einsum")
-_PACK = _arrays.Operator("pack")
-_PARSE_SHAPE = _arrays.Operator("parse_shape")
-_REDUCE = {
-    name: _arrays.Operator(name) for name in ("sum", "mean", "min", "max", "prod", "any", "all")
-}
+_apply = doubled(_arrays.apply, traced.decline)
+_apply_into = doubled(_arrays.apply_into, traced.decline)
+_convert_into = doubled(_arrays.convert_into, traced.decline)
+_einsum = doubled(_arrays.einsum, traced.decline)
+_pack = doubled(_arrays.pack, traced.decline)
+_unpack = doubled(_arrays.unpack, traced.decline)
+_plan = doubled(_arrays.plan, traced.plan)
+_plan_pack = doubled(_arrays.plan_pack, traced.plan_pack)
+_plan_unpack = doubled(_arrays.plan_unpack, traced.plan_unpack)
+_parse_shape = doubled(_arrays.parse_shape, traced.parse_shape)
 _LISTS = (list, tuple)
 
 
@@ -38,12 +44,12 @@ def rearrange(tensor: Any, pattern: str, **axes_lengths: SupportsIndex) -> Any:
     arrays stacked along a new first axis. Raises PatternError if the pattern is malformed or lacks
     a size, and ShapeError if the shape does not fit it.
     """
-    result = _arrays.apply(_REARRANGE, tensor, pattern, axes_lengths, None)
-    return _transform(_REARRANGE, tensor, pattern, axes_lengths) if result is None else result
+    result = _apply(REARRANGE, tensor, pattern, axes_lengths, None)
+    return _transform(REARRANGE, tensor, pattern, axes_lengths) if result is None else result
 
 
 if not TYPE_CHECKING:
-    rearrange = _arrays.shortcut(_REARRANGE, rearrange)
+    rearrange = doubled(_arrays.shortcut(REARRANGE, rearrange), rearrange)
 
 
 @overload
@@ -55,10 +61,11 @@ def repeat(tensor: Tensor, pattern: str, **axes_lengths: SupportsIndex) -> Tenso
 def repeat(tensor: Any, pattern: str, **axes_lengths: SupportsIndex) -> Any:
     """As `rearrange`, and also adds axes: `repeat(x, "h w -> h w c", c=3)`.
 
-    If it adds any, the result is a new array, so a write to it changes no other element.
+    A torch tensor is expanded, so the result may be a view in which many elements are one. Of any
+    other array, a result with new axes is a copy.
     """
-    result = _arrays.apply(_REPEAT, tensor, pattern, axes_lengths, None)
-    return _transform(_REPEAT, tensor, pattern, axes_lengths) if result is None else result
+    result = _apply(REPEAT, tensor, pattern, axes_lengths, None)
+    return _transform(REPEAT, tensor, pattern, axes_lengths) if result is None else result
 
 
 @overload
@@ -81,37 +88,49 @@ def reduce(
     and a tuple of its axes. The result has the type that the array's library would give it.
     """
     if callable(reduction):
-        return _transform(_REDUCE["sum"], tensor, pattern, axes_lengths, reduction)
-    operator = _REDUCE.get(reduction) if isinstance(reduction, str) else None
+        return _transform(REDUCE["sum"], tensor, pattern, axes_lengths, reduction)
+    operator = REDUCE.get(reduction) if isinstance(reduction, str) else None
     if operator is None:
         raise ArgumentError(
-            f"the reduction must be a function or one of {', '.join(_REDUCE)}, not {reduction!r}"
+            f"the reduction must be a function or one of {', '.join(REDUCE)}, not {reduction!r}"
         )
-    result = _arrays.apply(operator, tensor, pattern, axes_lengths, None)
+    result = _apply(operator, tensor, pattern, axes_lengths, None)
     if result is None:
         return _transform(operator, tensor, pattern, axes_lengths, reduction)
     return result if result.ndim else result[()]
 
 
 def rearrange_into(
-    out: Tensor, tensor: object, pattern: str, **axes_lengths: SupportsIndex
+    out: Tensor, tensor: object, pattern: str, *convert: Convert, **axes_lengths: SupportsIndex
 ) -> Tensor:
     """Writes what `rearrange` gives to `out`, and returns `out`.
 
-    `out` must have the result's shape and element type, with any strides. It may overlap the input.
+    `out` must have the result's shape, with any strides, and may overlap the input. It must have the
+    input's element type too, unless a `Convert` follows the pattern.
     """
-    if _arrays.apply_into(_REARRANGE, out, tensor, pattern, axes_lengths, None):
+    write: Callable[..., bool] = _apply_into
+    numbers: tuple[Any, ...] = ()
+    if convert:
+        if len(convert) != 1 or not isinstance(convert[0], Convert):
+            raise ArgumentTypeError("only one Convert may follow the pattern", "wrong-type")
+        write, numbers = _convert_into, ((convert[0].along, convert[0].scale, convert[0].bias),)
+    if write(REARRANGE, out, tensor, pattern, axes_lengths, None, *numbers):
         return out
     inputs = tensor if isinstance(tensor, _LISTS) else (tensor,)
     library = library_of_all((out, *inputs))
     # Such a library may export arrays that it holds to be immutable.
     may_write = not isinstance(library, ArrayApi)
-    if may_write and _arrays.apply_into(_REARRANGE, out, tensor, pattern, axes_lengths, library):
+    if may_write and write(REARRANGE, out, tensor, pattern, axes_lengths, library, *numbers):
         library.note_write(out)
         return out
     target = library.prepare(out)
-    result = _transform(_REARRANGE, tensor, pattern, axes_lengths)
-    if tuple(result.shape) != tuple(target.shape):
+    if convert:
+        x = _transform(REARRANGE, tensor, "... -> ...", {})
+        tensor = converted(library, x, target, pattern, axes_lengths, convert[0])
+    result = _transform(REARRANGE, tensor, pattern, axes_lengths)
+    if result.ndim != target.ndim or not all(
+        holds(size == target.shape[axis]) for axis, size in enumerate(result.shape)
+    ):
         raise ShapeError(
             f'rearrange "{pattern}": the result is {list(result.shape)}, '
             f"but the output is {list(target.shape)}",
@@ -138,14 +157,12 @@ def _transform(
     library = library_of_all(tensor) if is_list else library_of(tensor)
     first = tensor[0] if is_list else tensor
     if reduction is None or (isinstance(reduction, str) and library.agrees(reduction, first)):
-        result = _arrays.apply(operator, tensor, pattern, sizes, library)
+        result = _apply(operator, tensor, pattern, sizes, library)
         if result is not None:
             return library.adopt(result, first)
 
     x: Any = [library.prepare(item) for item in tensor] if is_list else library.prepare(tensor)
-    split, permutation, reduced, unsqueezed, expanded, shape = _arrays.plan(
-        operator, x, pattern, sizes
-    )
+    split, permutation, reduced, unsqueezed, expanded, shape = _plan(operator, x, pattern, sizes)
     if is_list:
         x = library.stack(x)
     if split is not None:
@@ -153,11 +170,13 @@ def _transform(
     if permutation is not None:
         x = library.permute(x, permutation)
     if reduced and reduction is not None:
-        axes = tuple(range(len(x.shape) - reduced, len(x.shape)))
+        kept = x.shape[:-reduced]
+        axes = tuple(range(len(kept), len(x.shape)))
         x = reduction(x, axes) if callable(reduction) else library.reduce(x, reduction, axes)
-        if shape is None or getattr(x, "shape", ()) == shape:
+        found = getattr(x, "shape", ())
+        if len(found) == len(kept) if shape is None else found == shape:
             return x
-        return library.computed(library.reshape(x, shape))
+        return library.computed(library.reshape(x, kept if shape is None else shape))
     if unsqueezed is not None and expanded is not None:
         x = library.tile(library.reshape(x, unsqueezed), expanded)
     return x if shape is None else library.reshape(x, shape)
@@ -178,17 +197,23 @@ def einsum(*tensors_and_pattern: Any) -> Any:
     tensors = tensors_and_pattern[:-1]
     if not tensors or not isinstance(pattern := tensors_and_pattern[-1], str):
         raise ArgumentTypeError("einsum takes one or more arrays, and then a pattern", "wrong-type")
-    result = _arrays.einsum(_EINSUM, tensors, pattern, None)
+    result = _einsum(EINSUM, tensors, pattern, None)
     if result is not None:
         return result if result.ndim else result[()]
     library = library_of_all(tensors)
     if library.agrees("einsum", tensors[0]):
-        result = _arrays.einsum(_EINSUM, tensors, pattern, library)
+        result = _einsum(EINSUM, tensors, pattern, library)
         if result is not None:
             return library.adopt(result, tensors[0])
 
-    tensors = tuple(map(library.prepare, tensors))
-    shapes, subscripts, shape, sums = _arrays.plan_einsum(_EINSUM, tensors, pattern)
+    return _einsum_by_methods(library, tuple([library.prepare(x) for x in tensors]), pattern)
+
+
+def _planned_einsum(library: Library, tensors: tuple[Any, ...], pattern: str) -> Any:
+    shapes, subscripts, shape, sums = _arrays.plan_einsum(EINSUM, tensors, pattern)
+    if isinstance(library, Torch):
+        # The type of its result depends on axes of size 1, which the plan drops.
+        return traced.einsum(library, tensors, pattern)
     before, after = subscripts.split("->")
     if sums and set(before) == set(after):
         # The plan drops axes of size 1, but with none left to sum, the result would be a view.
@@ -197,6 +222,9 @@ def einsum(*tensors_and_pattern: Any) -> Any:
     operands = [_shaped(library, x, split) for x, split in zip(tensors, shapes, strict=True)]
     product = operands[0] if subscripts == "->" else library.einsum(subscripts, operands)
     return library.computed(library.reshape(product, shape))
+
+
+_einsum_by_methods = doubled(_planned_einsum, traced.einsum)
 
 
 def _shaped(library: Library, x: Any, shape: Shape) -> Any:
@@ -209,19 +237,19 @@ def pack(tensors: Iterable[Tensor], pattern: str) -> tuple[Tensor, list[tuple[in
     Returns the new array, and the shape that `*` had in each, which `unpack` takes.
     """
     arrays: tuple[Any, ...] = tuple(tensors)
-    packed = _arrays.pack(_PACK, arrays, pattern, None)
+    packed = _pack(PACK, arrays, pattern, None)
     if packed is not None:
         return packed
     library = library_of_all(arrays)
-    packed = _arrays.pack(_PACK, arrays, pattern, library)
+    packed = _pack(PACK, arrays, pattern, library)
     if packed is not None:
         return library.adopt(packed[0], arrays[0]), packed[1]
 
-    arrays = tuple(map(library.prepare, arrays))
-    shape, axis, pieces = _arrays.plan_pack(_PACK, arrays, pattern)
+    arrays = tuple([library.prepare(x) for x in arrays])
+    axis, pieces = _plan_pack(PACK, arrays, pattern)
     flat = [
-        _shaped(library, x, (*shape[:axis], length, *shape[axis + 1 :]))
-        for x, (_, _, length) in zip(arrays, pieces, strict=True)
+        x if len(packed_shape) == 1 else library.reshape(x, shape)
+        for x, (shape, packed_shape, _) in zip(arrays, pieces, strict=True)
     ]
     return library.concatenate(flat, axis), [packed_shape for _, packed_shape, _ in pieces]
 
@@ -229,28 +257,34 @@ def pack(tensors: Iterable[Tensor], pattern: str) -> tuple[Tensor, list[tuple[in
 def unpack(tensor: Tensor, packed_shapes: Sequence[Sequence[int]], pattern: str) -> list[Tensor]:
     """Undoes `pack`, as a list of views. One size among the shapes may be -1, for the rest."""
     packed_shapes = tuple(packed_shapes)
-    views = _arrays.unpack(_PACK, tensor, packed_shapes, pattern, None)
+    views = _unpack(PACK, tensor, packed_shapes, pattern, None)
     if views is not None:
         return views
     library = library_of(tensor)
     if not library.has_methods:
-        views = _arrays.unpack(_PACK, tensor, packed_shapes, pattern, library)
+        views = _unpack(PACK, tensor, packed_shapes, pattern, library)
         if views is not None:
             return views
 
     x = library.prepare(tensor)
-    _, axis, pieces = _arrays.plan_unpack(_PACK, x, packed_shapes, pattern)
+    axis, pieces = _plan_unpack(PACK, x, packed_shapes, pattern)
     views, start = [], 0
-    for shape, _, length in pieces:
+    for shape, packed_shape, length in pieces:
         index = (*[slice(None)] * axis, slice(start, start + length), ...)
-        views.append(_shaped(library, x[index], shape))
-        start += length
+        views.append(x[index] if len(packed_shape) == 1 else library.reshape(x[index], shape))
+        # In a trace a size is a tensor, which `+=` would change.
+        start = start + length
     return views
 
 
 def parse_shape(x: object, pattern: str) -> dict[str, int]:
     """The sizes of the named axes: `parse_shape(x, "b _ h w")`. `match` can also split them."""
-    return _arrays.parse_shape(_PARSE_SHAPE, x, pattern)
+    return _parse_shape(PARSE_SHAPE, x, pattern)
+
+
+def asnumpy(tensor: object) -> Any:
+    """A NumPy array with the tensor's elements, from any device, and without its gradient."""
+    return library_of(tensor).to_numpy(tensor)
 
 
 def thread_limit() -> int:

@@ -29,6 +29,10 @@ class Error(Exception):
         return Exception.__str__(self)
 
 
+EinopsError = Error
+"""For code that was written for einops."""
+
+
 class ShapeError(Error, ValueError):
     """Tensors do not fit a pattern or a model's inputs, or a model cannot run the given sizes.
 

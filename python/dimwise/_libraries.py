@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import functools
 import sys
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from ._arrays import DLArray
+from ._capture import doubled
 from ._errors import ArgumentTypeError, ShapeError
 
 Shape = tuple[int, ...]
@@ -32,6 +32,8 @@ class Library:
     """Arrays that offer only DLPack, and the base of the libraries that offer more."""
 
     has_methods = False
+    expands = False
+    """Whether a repeat may be a view, in which many elements are one."""
 
     # What the native module calls.
 
@@ -84,7 +86,7 @@ class Library:
         raise NotImplementedError
 
     def tile(self, x: Any, shape: Shape) -> Any:
-        """A copy with axes of size 1 repeated. In a broadcast view, one write would hit many."""
+        """With axes of size 1 repeated: a copy, unless the library `expands`."""
         raise NotImplementedError
 
     def stack(self, xs: Sequence[Any]) -> Any:
@@ -99,9 +101,24 @@ class Library:
     def assign(self, out: Any, x: Any) -> None:
         out[...] = x
 
+    def namespace(self) -> Any:
+        """The module of its functions and types."""
+        raise NotImplementedError
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        raise NotImplementedError
+
+    def constant(self, numbers: tuple[float, ...], like: Any) -> Any:
+        return self.namespace().asarray(numbers, dtype=like.dtype)
+
     def computed(self, x: Any) -> Any:
         """The result of a reduction or an einsum, in the library's form."""
         return x
+
+    def to_numpy(self, x: Any) -> Any:
+        import numpy as np
+
+        return np.asarray(x) if hasattr(x, "__array__") else np.from_dlpack(x)
 
 
 class NumPy(Library):
@@ -160,6 +177,15 @@ class NumPy(Library):
     def computed(self, x: Any) -> Any:
         return x[()] if x.ndim == 0 else x
 
+    def namespace(self) -> Any:
+        return self.np
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        return x.astype(dtype)
+
+    def to_numpy(self, x: Any) -> Any:
+        return x
+
     def _joiner(self, xs: Sequence[Any]) -> Any:
         # NumPy's own functions would drop the masks.
         masked = sys.modules.get("numpy.ma")
@@ -168,10 +194,10 @@ class NumPy(Library):
 
 class Torch(Library):
     has_methods = True
+    expands = True
 
     def __init__(self, torch: Any) -> None:
         self.torch = torch
-        self.to_dlpack = torch.utils.dlpack.to_dlpack
 
     def export(self, x: Any) -> object | None:
         if type(x) is not self.torch.Tensor or x.requires_grad or not x.is_cpu:
@@ -179,7 +205,7 @@ class Torch(Library):
         if x.is_conj() or x.is_neg() or self._is_watched(x):
             return None
         try:
-            capsule: object = self.to_dlpack(x)
+            capsule: object = self.torch.to_dlpack(x)
         except (BufferError, RuntimeError):
             # It is sparse, nested or quantised.
             return None
@@ -207,7 +233,7 @@ class Torch(Library):
 
     def empty(self, like: Any, shape: Shape, dtype: str | None) -> tuple[Any, object]:
         made = like.new_empty(shape, dtype=dtype and getattr(self.torch, dtype))
-        return made, self.to_dlpack(made)
+        return made, self.torch.to_dlpack(made)
 
     def agrees(self, operation: str, x: Any) -> bool:
         if operation == "einsum":
@@ -219,16 +245,10 @@ class Torch(Library):
         self.torch.autograd.graph.increment_version(out)
 
     def prepare(self, x: Any) -> Any:
-        if self.torch.jit.is_tracing():
-            warnings.warn(
-                "dimwise plans for the sizes that it sees, so this trace may hold for no others",
-                self.torch.jit.TracerWarning,
-                stacklevel=2,
-            )
         return x
 
     def permute(self, x: Any, axes: Shape) -> Any:
-        return x.permute(*axes)
+        return x.permute(axes)
 
     def reduce(self, x: Any, reduction: str, axes: Shape) -> Any:
         if reduction in ("any", "all", "prod"):
@@ -240,7 +260,7 @@ class Torch(Library):
         return getattr(x, {"min": "amin", "max": "amax"}.get(reduction, reduction))(axes)
 
     def tile(self, x: Any, shape: Shape) -> Any:
-        return x.expand(shape).clone(memory_format=self.torch.contiguous_format)
+        return x.expand(shape)
 
     def stack(self, xs: Sequence[Any]) -> Any:
         return self.torch.stack(xs)
@@ -254,6 +274,18 @@ class Torch(Library):
     def assign(self, out: Any, x: Any) -> None:
         # `x` may be a view of `out`, which copy_ does not always notice.
         out.copy_(x.clone())
+
+    def namespace(self) -> Any:
+        return self.torch
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        return x.to(dtype)
+
+    def constant(self, numbers: tuple[float, ...], like: Any) -> Any:
+        return like.new_tensor(numbers)
+
+    def to_numpy(self, x: Any) -> Any:
+        return x.numpy(force=True)
 
 
 class ArrayApi(Library):
@@ -296,6 +328,12 @@ class ArrayApi(Library):
     def stack(self, xs: Sequence[Any]) -> Any:
         return self.xp.stack(xs)
 
+    def namespace(self) -> Any:
+        return self.xp
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        return self.xp.astype(x, dtype)
+
     def concatenate(self, xs: Sequence[Any], axis: int) -> Any:
         return self.xp.concat(xs, axis=axis)
 
@@ -307,6 +345,26 @@ class ArrayApi(Library):
             "float32, or all float64, in the CPU's memory",
             "wrong-type",
         )
+
+
+class Jax(ArrayApi):
+    """Its arrays are also committed to a device or not, and typed weakly or not. Only its own
+    methods keep that, and only they take keys and NumPy's arrays beside its own."""
+
+    def export(self, x: Any) -> None:
+        return None
+
+    def agrees(self, operation: str, x: Any) -> bool:
+        return False
+
+    def tile(self, x: Any, shape: Shape) -> Any:
+        return self.xp.broadcast_to(x, shape)
+
+    def permute(self, x: Any, axes: Shape) -> Any:
+        return self.xp.transpose(x, axes)
+
+    def concatenate(self, xs: Sequence[Any], axis: int) -> Any:
+        return self.xp.concatenate(xs, axis=axis)
 
 
 _DLPACK = Library()
@@ -326,6 +384,9 @@ def _identify(x: Any) -> Library:
         return _instance(NumPy, numpy)
     if torch and isinstance(x, torch.Tensor):
         return _instance(Torch, torch)
+    jax = sys.modules.get("jax")
+    if jax and isinstance(x, jax.Array):
+        return _instance(Jax, jax.numpy)
     if hasattr(x, "__array_namespace__"):
         return _instance(ArrayApi, x.__array_namespace__())
     if hasattr(x, "__dlpack__"):
@@ -337,7 +398,7 @@ def _identify(x: Any) -> Library:
     )
 
 
-def library_of(x: Any) -> Library:
+def _remembered(x: Any) -> Library:
     library = _by_type.get(type(x))
     if library is None:
         if len(_by_type) >= _MOST_TYPES:
@@ -346,12 +407,30 @@ def library_of(x: Any) -> Library:
     return library
 
 
+def _while_compiling(x: Any) -> Library:
+    import torch
+
+    return Torch(torch) if isinstance(x, torch.Tensor) else _remembered(x)
+
+
+library_of = doubled(_remembered, _while_compiling)
+
+
+def _goes_with(library: Library, other: Library) -> bool:
+    if isinstance(library, Jax):
+        return isinstance(other, (Jax, NumPy))
+    return isinstance(other, Torch) if isinstance(library, Torch) else other is library
+
+
 def library_of_all(xs: Sequence[Any]) -> Library:
     if not xs:
         raise ShapeError("the list has no arrays", "tensor-count")
     library = library_of(xs[0])
     for position, x in enumerate(xs):
-        if library_of(x) is not library:
+        other = library_of(x)
+        if isinstance(other, Jax) and isinstance(library, NumPy):
+            library = other
+        elif not _goes_with(library, other):
             raise ArgumentTypeError(
                 f"arrays must come from one library, but array 0 is a {type(xs[0]).__name__} "
                 f"and array {position} is a {type(x).__name__}",

@@ -72,12 +72,14 @@ class Pairer {
       const std::string name = name_of(before_, old[i]);
       if (found[i] < 0) {
         if (!are_inputs || before_.inference().values[old[i]].constant == none)
-          add(noun + "-removed", name, fmt::format("is no {} any more", noun));
+          add(are_inputs ? "input-removed" : "output-removed", name,
+              fmt::format("is no {} any more", noun));
         continue;
       }
       const Pair one{old[i], now[found[i]]};
       if (name_of(after_, one.after) != name)
-        add(noun + "-renamed", name, "has the new name " + name_of(after_, one.after));
+        add(are_inputs ? "input-renamed" : "output-renamed", name,
+            "has the new name " + name_of(after_, one.after));
       // Callers unpack a list of outputs.
       if (!are_inputs && std::cmp_not_equal(found[i], i) && std::ranges::count(found, -1) == 0)
         add("output-moved", name, fmt::format("was output {}, and is now output {}", i, found[i]));
@@ -86,8 +88,8 @@ class Pairer {
     for (std::ptrdiff_t i = 0; i < std::ssize(now); ++i) {
       if (std::ranges::count(found, i) != 0 || (are_inputs && has_default(after_, now[i])))
         continue;
-      add(noun + "-added", name_of(after_, now[i]), "is a new " + noun).kind =
-          are_inputs ? Change::Kind::breaks : Change::Kind::note;
+      add(are_inputs ? "input-added" : "output-added", name_of(after_, now[i]), "is a new " + noun)
+          .kind = are_inputs ? Change::Kind::breaks : Change::Kind::note;
     }
     return pairs;
   }

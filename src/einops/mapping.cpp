@@ -74,6 +74,27 @@ Dims Mapping::output_strides(const Dims& strides) const {
   return result;
 }
 
+Placement Mapping::place_item(size_t item, const Dims& item_strides,
+                              const Dims& out_strides) const {
+  Dims stacked{0};
+  stacked.append(item_strides);
+  const Dims from = input_strides(stacked);
+  const Dims to = output_strides(out_strides);
+  Placement place{0, {}, Dims(parts.size())};
+  place.axes.resize(parts.size());
+  auto rest = static_cast<int64_t>(item);
+  for (size_t i = parts.size(); i-- > 0;) {
+    if (parts[i].in != 0) {
+      if (parts[i].size != 1) place.axes[i] = {parts[i].size, from[i], to[i]};
+      continue;
+    }
+    place.index[i] = rest % parts[i].size;
+    place.offset += place.index[i] * to[i];
+    rest /= parts[i].size;
+  }
+  return place;
+}
+
 Dims Mapping::reduced_by(const Stage& stage) const {
   Dims reduced;
   for (size_t part = part_of(stage.first); part < part_of(stage.end); ++part) {

@@ -128,6 +128,10 @@ bool AnyArray::may_overlap(const AnyArray& other) const noexcept {
          theirs + other.first_byte_ < mine + end_byte_;
 }
 
+static ShapeError no_element(const Dims& shape, const Dims& index) {
+  return {"out-of-range", text_of(shape) + " has no element " + text_of(index)};
+}
+
 int64_t AnyArray::offset_of(std::span<const int64_t> index) const {
   bool is_inside = index.size() == rank() && size_ != 0;
   int64_t offset = 0;
@@ -136,7 +140,11 @@ int64_t AnyArray::offset_of(std::span<const int64_t> index) const {
     if (is_inside) offset += index[i] * strides_[i];
   }
   if (is_inside) return offset;
-  throw ShapeError("out-of-range", text_of(shape_) + " has no element " + text_of(to_dims(index)));
+  throw no_element(shape_, to_dims(index));
+}
+
+void ein::refuse_index(const Dims& shape, std::initializer_list<int64_t> index) {
+  throw no_element(shape, index);
 }
 
 AnyArray AnyArray::clone() const {

@@ -80,6 +80,18 @@ void EinopsRecipe::apply_into(const AnyArray& out, std::span<const AnyArray> in,
                                         : Backend::transform_into(recipe, out, in, sizes);
 }
 
+void EinopsRecipe::convert_into(const AnyArray& out, const AnyArray& in, const Convert& convert,
+                                AxisSizes sizes) const {
+  Backend::convert_into(as(Operation::rearrange, Operation::rearrange, sizes), out, in, convert,
+                        sizes);
+}
+
+void EinopsRecipe::convert_into(const AnyArray& out, std::span<const AnyArray> in,
+                                const Convert& convert, AxisSizes sizes) const {
+  Backend::convert_into(as(Operation::rearrange, Operation::rearrange, sizes), out, in, convert,
+                        sizes);
+}
+
 Packed<AnyArray> EinopsRecipe::pack(std::span<const AnyArray> pieces) const {
   return Backend::pack(as(Operation::pack, Operation::pack), pieces);
 }

@@ -160,25 +160,11 @@ void write_list(const Recipe& recipe, const Mapping& mapping, const AnyArray& ou
                 const Dims& shape) {
   if (out.size() == 0) return;
   if (!recipe.stages.empty()) return write(recipe, mapping, out, stacked(items, shape));
-  const Dims out_strides = mapping.output_strides(out.strides());
-  const auto bytes = static_cast<int64_t>(out.type().bytes);
   for (size_t item = 0; item < items.size(); ++item) {
-    Dims item_strides{0};
-    item_strides.append(items[item].strides());
-    const Dims strides = mapping.input_strides(item_strides);
-    auto* place = static_cast<std::byte*>(out.data());
-    auto rest = static_cast<int64_t>(item);
-    KernelAxes axes;
-    for (size_t i = mapping.parts.size(); i-- > 0;) {
-      const Part& part = mapping.parts[i];
-      if (part.in == 0) {
-        place += rest % part.size * out_strides[i] * bytes;
-        rest /= part.size;
-      } else if (part.size != 1) {
-        axes.push_back({part.size, strides[i], out_strides[i]});
-      }
-    }
-    kernels::copy(place, items[item].data(), bytes, axes);
+    const Placement place = mapping.place_item(item, items[item].strides(), out.strides());
+    kernels::copy(
+        static_cast<std::byte*>(out.data()) + place.offset * static_cast<int64_t>(out.type().bytes),
+        items[item].data(), out.type().bytes, place.axes);
   }
 }
 

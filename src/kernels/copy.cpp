@@ -36,6 +36,11 @@ struct Copy {
     loops.erase(found);
     return axis;
   }
+  void reverse(Axis& loop) {
+    in += (loop.size - 1) * loop.in;
+    out += (loop.size - 1) * loop.out;
+    loop = {loop.size, -loop.in, -loop.out};
+  }
   [[nodiscard]] bool has(int64_t Axis::* side, int64_t stride) const {
     return std::ranges::find(loops, stride, side) != loops.end();
   }
@@ -44,8 +49,9 @@ struct Copy {
 // Runs go in the output's order, a few at a time, and then on along the input, so that neither side
 // is touched at more places than the prefetcher follows.
 void copy_runs(Copy& copy, Axis run, CopyKernels::RunKernel kernel, int64_t unit,
-               int64_t plane_stride = 0) {
-  const int64_t run_bytes = run.size * std::max(run.in, run.out);
+               const Runs& kind = {}) {
+  const int64_t step = std::max(std::abs(run.in), run.out);
+  const int64_t run_bytes = run.size * step;
   Axis lines = take_last(copy.loops);
   Axis onward = copy.take(&Axis::in, run.size * run.in);
   // The prefetcher follows one stream in each page. So rather read straight on and write to a few
@@ -58,14 +64,15 @@ void copy_runs(Copy& copy, Axis run, CopyKernels::RunKernel kernel, int64_t unit
                                              : std::max<int64_t>(longest_run_bytes / run_bytes, 1);
   const Blocked line_blocks(lines, most_lines, copy.loops);
   copy.loops.push_back(onward);
-  const Blocked pieces(run, std::max<int64_t>(longest_run_bytes / std::max(run.in, run.out), 1),
-                       copy.loops);
+  const Blocked pieces(run, std::max<int64_t>(longest_run_bytes / step, 1), copy.loops);
   for_each_position(copy.loops, copy.bytes, [&](const Odometer& at) {
     kernel({copy.out + at.out(),
             copy.in + at.in(),
             pieces.length(at) * unit,
             {line_blocks.length(at), lines.in, lines.out},
-            plane_stride});
+            kind.plane_stride,
+            kind.planes,
+            kind.picking});
   });
 }
 
@@ -199,12 +206,53 @@ void shuffle(Copy& copy, const CopyKernels::OfSize& kernels) {
   const Axis x = *std::ranges::find(copy.loops, copy.element, &Axis::out);
   const Axis y = *std::ranges::find(copy.loops, copy.element, &Axis::in);
   const bool interleaves = is_few_channels(x) && y.out == x.size * copy.element;
-  const bool deinterleaves = is_few_channels(y) && x.in == y.size * copy.element;
+  const bool deinterleaves = is_few_channels(y) && x.in % copy.element == 0 &&
+                             x.in >= y.size * copy.element && x.in <= 4 * copy.element;
   if (interleaves == deinterleaves) return transpose(copy, kernels);
   copy.take(&Axis::out, copy.element);
   copy.take(&Axis::in, copy.element);
-  if (interleaves) return copy_runs(copy, y, kernels.interleave[x.size - 2], 1, x.in);
-  copy_runs(copy, x, kernels.deinterleave[y.size - 2], 1, y.out);
+  if (interleaves)
+    return copy_runs(copy, y, kernels.interleave[x.size - 2], 1, {.plane_stride = x.in});
+  copy_runs(copy, x, kernels.deinterleave[(x.in / copy.element) - 2], 1,
+            {.plane_stride = y.out, .planes = y.size});
+}
+
+// An input that is contiguous only backwards, as BGR is for RGB, is read forwards. The output's
+// innermost axis keeps its direction.
+void read_forwards(Copy& copy) {
+  if (copy.has(&Axis::in, copy.element) || !copy.has(&Axis::out, copy.element)) return;
+  for (Axis& loop : copy.loops) {
+    if (loop.in == -copy.element && loop.out != copy.element) return copy.reverse(loop);
+  }
+}
+
+// Pixels of a few bytes that stay side by side: their channels reordered, dropped or repeated, or
+// they themselves thinned out or mirrored.
+bool pick_groups(Copy& copy) {
+  constexpr int64_t width = Picking::register_bytes;
+  constexpr int64_t worth_it = 64;
+  if (copy.loops.empty() || copy.loops.back().out != copy.element) return false;
+  const bool has_channels = copy.loops.size() > 1 && copy.loops.back().size * copy.element <= width;
+  const Axis channels = has_channels ? copy.loops.back() : Axis{};
+  const Axis pixels = copy.loops[copy.loops.size() - (has_channels ? 2 : 1)];
+  const int64_t group = channels.size * copy.element;
+  const int64_t last_channel = (channels.size - 1) * channels.in;
+  const int64_t span = std::abs(last_channel) + copy.element;
+  if (pixels.out != group || pixels.in == 0 || pixels.size < worth_it || span > width) return false;
+  const int64_t count = std::min(width / group, ((width - span) / std::abs(pixels.in)) + 1);
+  if (count * channels.size < 2) return false;
+
+  const int64_t start =
+      std::min<int64_t>(last_channel, 0) + std::min<int64_t>((count - 1) * pixels.in, 0);
+  Picking picking{group, pixels.in, count, start, {}};
+  for (int64_t i = 0; i < count * group; ++i) {
+    const int64_t offset =
+        (i / group * pixels.in) + (i % group / copy.element * channels.in) + (i % copy.element);
+    picking.places[i] = static_cast<std::uint8_t>(offset - start);
+  }
+  copy.loops.resize(copy.loops.size() - (has_channels ? 2 : 1));
+  copy_runs(copy, pixels, copy.kernels.pick, 1, {.picking = &picking});
+  return true;
 }
 
 // A run that both sides share is one larger element.
@@ -248,17 +296,17 @@ void copy(void* out, const void* in, std::size_t element_bytes, std::span<const 
            copy_kernels()};
   for (Axis& loop : job.loops) {
     loop = {loop.size, loop.in * element, loop.out * element};
-    if (loop.out >= 0) continue;
-    job.in += (loop.size - 1) * loop.in;
-    job.out += (loop.size - 1) * loop.out;
-    loop = {loop.size, -loop.in, -loop.out};
+    if (loop.out < 0) job.reverse(loop);
   }
   absorb_run(job);
   const auto size = static_cast<std::uint64_t>(job.element);
-  if (size <= 8 && std::has_single_bit(size) && job.has(&Axis::out, job.element) &&
-      job.has(&Axis::in, job.element)) {
-    return shuffle(job, job.kernels.of_size[std::countr_zero(size)]);
+  if (size <= 8 && std::has_single_bit(size)) {
+    read_forwards(job);
+    if (job.has(&Axis::out, job.element) && job.has(&Axis::in, job.element)) {
+      return shuffle(job, job.kernels.of_size[std::countr_zero(size)]);
+    }
   }
+  if (pick_groups(job)) return;
   copy_runs(job, {job.element, 1, 1}, job.kernels.copy_bytes, 1);
 }
 

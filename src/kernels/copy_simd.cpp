@@ -1,6 +1,7 @@
 #include "kernels/copy_simd.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "kernels/prefetch.hpp"
@@ -81,6 +82,46 @@ void copy_bytes(const Runs& given) {
   if (runs.length < 32) return copy_short<16>(runs);
   for (int64_t i = 0; i < runs.lines.size; ++i) {
     copy_row(runs.out + (i * runs.lines.out), runs.in + (i * runs.lines.in), runs.length);
+  }
+}
+
+// Registers are wider than their groups, so both ends of a run are left to plain moves.
+void pick(const Runs& given) {
+  const Runs runs = given;
+  const Picking picking = *runs.picking;
+  const auto pick_plainly = [&](byte* out, const byte* in, int64_t first, int64_t last) HWY_ATTR {
+    for (int64_t i = first; i < last; ++i) {
+      for (int64_t k = 0; k < picking.group_bytes; ++k) {
+        out[(i * picking.group_bytes) + k] =
+            in[(i * picking.pitch) + picking.start + picking.places[k]];
+      }
+    }
+  };
+  for (int64_t line = 0; line < runs.lines.size; ++line) {
+    byte* const out = runs.out + (line * runs.lines.out);
+    const byte* const in = runs.in + (line * runs.lines.in);
+    int64_t next = 0;
+#if DIMWISE_HAS_VECTORS
+    const hn::Full128<std::uint8_t> d;
+    const auto places = hn::LoadU(d, picking.places.data());
+    const int64_t margin =
+        Picking::register_bytes / std::min(std::abs(picking.pitch), picking.group_bytes) + 1;
+    if (picking.pitch < 0) pick_plainly(out, in, 0, next = std::min(margin, runs.length));
+    const int64_t from = (next * picking.pitch) + picking.start;
+    byte* const to = out + (next * picking.group_bytes);
+    const int64_t in_step = picking.groups_at_once * picking.pitch;
+    const int64_t out_step = picking.groups_at_once * picking.group_bytes;
+    const int64_t steps =
+        std::max<int64_t>(runs.length - margin - next, 0) / picking.groups_at_once;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < steps; ++i) {
+      hn::StoreU(
+          hn::TableLookupBytes(hn::LoadU(d, as<std::uint8_t>(in + (from + (i * in_step)))), places),
+          d, as<std::uint8_t>(to + (i * out_step)));
+    }
+    next += steps * picking.groups_at_once;
+#endif
+    pick_plainly(out, in, next, runs.length);
   }
 }
 
@@ -301,7 +342,8 @@ HWY_INLINE void interleave_vector(byte* out, const byte* in, int64_t plane_strid
 }
 
 template <class T, int Channels>
-HWY_INLINE void deinterleave_vector(byte* out, const byte* in, int64_t plane_stride) {
+HWY_INLINE void deinterleave_vector(byte* out, const byte* in, int64_t plane_stride,
+                                    int64_t wanted) {
   const Tag<T> d;
   hn::Vec<Tag<T>> planes[4];  // NOLINT(*-avoid-c-arrays)
   if constexpr (Channels == 2) {
@@ -312,7 +354,9 @@ HWY_INLINE void deinterleave_vector(byte* out, const byte* in, int64_t plane_str
     hn::LoadInterleaved4(d, as<T>(in), planes[0], planes[1], planes[2], planes[3]);
   }
 #pragma GCC unroll 4
-  for (int i = 0; i < Channels; ++i) hn::StoreU(planes[i], d, as<T>(out + (i * plane_stride)));
+  for (int i = 0; i < Channels; ++i) {
+    if (i < wanted) hn::StoreU(planes[i], d, as<T>(out + (i * plane_stride)));
+  }
 }
 #endif
 
@@ -322,27 +366,31 @@ void shuffle_channels(const Runs& given) {
   constexpr int64_t in_step = Interleaves ? size : size * Channels;
   constexpr int64_t out_step = Interleaves ? size * Channels : size;
   const Runs runs = given;
+  const int64_t wanted = runs.planes == 0 ? Channels : runs.planes;
   for (int64_t line = 0; line < runs.lines.size; ++line) {
     byte* const out = runs.out + (line * runs.lines.out);
     const byte* const in = runs.in + (line * runs.lines.in);
+    int64_t done = 0;
 #if DIMWISE_HAS_VECTORS
     constexpr int64_t lanes = vector_bytes / size;
-    if (runs.length >= lanes) {
-      for (int64_t next = 0; next < runs.length; next += lanes) {
-        const int64_t i = std::min(next, runs.length - lanes);
+    // What follows the last wanted channel of the last group may not be the array's.
+    const int64_t whole = wanted == Channels ? runs.length : runs.length - 1;
+    if (whole >= lanes) {
+      for (int64_t next = 0; next < whole; next += lanes) {
+        const int64_t i = std::min(next, whole - lanes);
         if constexpr (Interleaves) {
           interleave_vector<T, Channels>(out + (i * out_step), in + (i * in_step),
                                          runs.plane_stride);
         } else {
           deinterleave_vector<T, Channels>(out + (i * out_step), in + (i * in_step),
-                                           runs.plane_stride);
+                                           runs.plane_stride, wanted);
         }
       }
-      continue;
+      done = whole;
     }
 #endif
-    for (int64_t i = 0; i < runs.length; ++i) {
-      for (int64_t channel = 0; channel < Channels; ++channel) {
+    for (int64_t i = done; i < runs.length; ++i) {
+      for (int64_t channel = 0; channel < wanted; ++channel) {
         std::memcpy(out + (i * out_step) + (channel * (Interleaves ? size : runs.plane_stride)),
                     in + (i * in_step) + (channel * (Interleaves ? runs.plane_stride : size)),
                     size);
@@ -362,6 +410,7 @@ void finish_streaming() { hwy::FlushStream(); }
 
 const CopyKernels* copy_table() {
   static constexpr CopyKernels table{copy_bytes,
+                                     pick,
                                      {of_size<std::uint8_t>, of_size<std::uint16_t>,
                                       of_size<std::uint32_t>, of_size<std::uint64_t>},
                                      finish_streaming};

@@ -9,14 +9,30 @@
 
 namespace dimwise::kernels {
 
+/// Groups of a few bytes, which lie `pitch` apart in the input, and side by side in the output.
+struct Picking {
+  static constexpr std::int64_t register_bytes = 16;
+
+  std::int64_t group_bytes;
+  std::int64_t pitch;
+  /// So many groups come from one register, which is loaded from `start` bytes past the first.
+  std::int64_t groups_at_once;
+  std::int64_t start;
+  /// For each byte of their output, its place in that register.
+  std::array<std::uint8_t, register_bytes> places;
+};
+
 /// `lines.size` runs of `length`, which a kernel counts in bytes or in groups of channels.
 struct Runs {
-  std::byte* out;
-  const std::byte* in;
-  std::int64_t length;
-  Axis lines;
+  std::byte* out = nullptr;
+  const std::byte* in = nullptr;
+  std::int64_t length = 0;
+  Axis lines = {};
   /// From one channel to the next, on the side where they are planes.
   std::int64_t plane_stride = 0;
+  /// How many of a group's channels are wanted as planes, if not all.
+  std::int64_t planes = 0;
+  const Picking* picking = nullptr;
 };
 
 /// Offsets that need no list.
@@ -66,6 +82,7 @@ struct CopyKernels {
   };
 
   RunKernel copy_bytes;
+  RunKernel pick;
   /// For elements of 1, 2, 4 and 8 bytes.
   std::array<OfSize, 4> of_size;
   /// Orders streamed stores before whatever follows.

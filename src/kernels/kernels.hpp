@@ -1,4 +1,4 @@
-// Copies, reductions and matrix products on raw strided memory. They know no pattern.
+// Copies, conversions, reductions and matrix products on raw strided memory. They know no pattern.
 //
 // Strides count elements, and may be negative or, for an input, zero. An output must not overlap an
 // input or itself. Callers have checked that every offset fits in 64 bits.
@@ -20,6 +20,21 @@ struct Axis {
 
 /// For elements of any size. With no axes it copies one element.
 void copy(void* out, const void* in, std::size_t element_bytes, std::span<const Axis> axes);
+
+/// Each list has one number, or one for each index of the channel.
+struct Scaling {
+  Axis channel;
+  std::span<const double> scale;
+  std::span<const double> bias;
+};
+
+/// Between integers and floats of 8 to 64 bits, but not 8-bit floats; and from bool.
+bool can_convert(DType from, DType to);
+/// out = in*scale + bias, over the axes and the channel. It computes in float64 if a type is that
+/// or an integer of 32 bits or more, and else in float32. An integer is the nearest that its type
+/// has, and 0 for a NaN.
+void convert(void* out, DType out_type, const void* in, DType in_type, std::span<const Axis> axes,
+             const Scaling& scaling);
 
 enum class Reduction : std::uint8_t { sum, mean, min, max, prod, any, all };
 

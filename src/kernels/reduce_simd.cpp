@@ -1,4 +1,5 @@
-// Sums, means, minima and maxima of contiguous floats, compiled once for each instruction set.
+// Sums, means, minima and maxima of contiguous floats and pixels, compiled for each instruction
+// set.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -38,6 +39,8 @@ template <Reduction Op, class V>
 HWY_INLINE V combine(V a, V b) {
   if constexpr (is_sum<Op>) {
     return hn::Add(a, b);
+  } else if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+    return Op == Reduction::max ? hn::Max(a, b) : hn::Min(a, b);
   } else {
     // Chosen by a comparison, a NaN in `a` stays. One in `b` is let in by setting every bit.
     const V chosen = hn::IfThenElse(Op == Reduction::max ? hn::Gt(b, a) : hn::Lt(b, a), b, a);
@@ -209,12 +212,13 @@ void add_many_rows(void* totals, const void* in, int64_t width, int64_t count, i
 template <Reduction Op, int Group, class D, class T>
 HWY_INLINE void reduce_line(D d, T* out, const T* in, Offsets offsets, int64_t width) {
   constexpr int64_t lanes = hn::MaxLanes(d);
-  const auto count = hn::Set(d, static_cast<T>(offsets.size() * Group));
+  [[maybe_unused]] const auto count = hn::Set(d, static_cast<T>(offsets.size() * Group));
   // The last vector is moved back to end with the line.
   for (int64_t next = 0; next < width; next += lanes) {
     const int64_t i = std::min(next, width - lanes);
-    const auto result = load_rows<Op, Group>(d, in + (i * Group), offsets);
-    hn::StoreU(Op == Reduction::mean ? hn::Div(result, count) : result, d, out + i);
+    auto result = load_rows<Op, Group>(d, in + (i * Group), offsets);
+    if constexpr (Op == Reduction::mean) result = hn::Div(result, count);
+    hn::StoreU(result, d, out + i);
   }
 }
 
@@ -256,6 +260,41 @@ void reduce_rows(void* out, const void* in, Offsets offsets, Strip strip, Axis l
   }
 }
 
+// Sums of bytes are carried in narrow integers for as long as they fit. The compiler vectorises
+// these loops.
+
+template <class Sum>
+void add_byte_run(void* total, const void* in, int64_t length, int64_t /*stride*/) {
+  static_assert(longest_run < 1 << 24);
+  std::uint32_t sum = 0;
+  for (int64_t i = 0; i < length; ++i) sum += static_cast<const std::uint8_t*>(in)[i];
+  *static_cast<Sum*>(total) += sum;
+}
+
+template <class Sum>
+void add_many_byte_rows(void* totals, const void* in, int64_t width, int64_t count,
+                        int64_t stride) {
+  constexpr int64_t rows_that_fit = 256;
+  static_assert(rows_at_once == 4);
+  alignas(64) std::array<std::uint16_t, widest_strip> parts;
+  for (int64_t first = 0; first < count; first += rows_that_fit) {
+    std::fill_n(parts.begin(), width, 0);
+    for (int64_t row = first; row < std::min(first + rows_that_fit, count); row += rows_at_once) {
+      const std::uint8_t* const from = static_cast<const std::uint8_t*>(in) + (row * stride);
+      for (int64_t i = 0; i < width; ++i) {
+        parts[i] += from[i] + from[i + stride] + from[i + (2 * stride)] + from[i + (3 * stride)];
+      }
+    }
+    for (int64_t i = 0; i < width; ++i) static_cast<Sum*>(totals)[i] += parts[i];
+  }
+}
+
+template <class Sum>
+void fill_byte_sums(ReduceSteps& steps) {
+  steps.add_run = add_byte_run<Sum>;
+  steps.add_many_rows = add_many_byte_rows<Sum>;
+}
+
 template <Reduction Op, class T>
 void fill(ReduceSteps& steps) {
   constexpr Reduction adding = is_sum<Op> ? Reduction::sum : Op;
@@ -267,8 +306,13 @@ void fill(ReduceSteps& steps) {
 
 template <class T>
 void fill(ReduceSteps& steps, Reduction reduction) {
-  if (reduction == Reduction::sum) fill<Reduction::sum, T>(steps);
-  if (reduction == Reduction::mean) fill<Reduction::mean, T>(steps);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (reduction == Reduction::sum) fill<Reduction::sum, T>(steps);
+    if (reduction == Reduction::mean) fill<Reduction::mean, T>(steps);
+  } else {
+    if (reduction == Reduction::sum) fill_byte_sums<std::uint64_t>(steps);
+    if (reduction == Reduction::mean) fill_byte_sums<double>(steps);
+  }
   if (reduction == Reduction::min) fill<Reduction::min, T>(steps);
   if (reduction == Reduction::max) fill<Reduction::max, T>(steps);
 }
@@ -277,6 +321,7 @@ void fill(ReduceSteps& steps, Reduction reduction) {
 void fill_steps([[maybe_unused]] ReduceSteps* steps, [[maybe_unused]] Reduction reduction,
                 [[maybe_unused]] DType type) {
 #if HWY_TARGET != HWY_SCALAR
+  if (type == DType::uint8) fill<std::uint8_t>(*steps, reduction);
   if (type == DType::float32) fill<float>(*steps, reduction);
 #if HWY_HAVE_FLOAT64
   if (type == DType::float64) fill<double>(*steps, reduction);

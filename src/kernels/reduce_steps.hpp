@@ -49,6 +49,7 @@ inline constexpr std::int64_t largest_group = 4;
 /// More rows at once are more streams than the prefetcher follows.
 inline constexpr std::int64_t rows_at_once = 4;
 inline constexpr std::int64_t widest_strip = 1024;
+inline constexpr std::int64_t longest_run = std::int64_t{1} << 16;
 
 /// Plain loops, for any type that has a `reduced_type`.
 ReduceSteps plain_steps(Reduction reduction, DType type);

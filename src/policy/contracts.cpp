@@ -156,7 +156,7 @@ std::vector<Cond> contract_claims(std::span<const Contract> contracts) {
     const infer::Value& value = *contracts[i].value;
     if (value.kind != graph::TypeKind::tensor || !value.has_rank) continue;
     notation::ContractPattern pattern{contracts[i].pattern, {}, {}, {}, {}};
-    notation::ContractParser::parse(pattern);
+    notation::ContractParser::parse(pattern, notation::ForeignTypes::axes);
     const notation::TensorPattern& tensor = pattern.tensors[0];
     const int rank = value.shape.rank();
     const bool has_dtype =

@@ -172,7 +172,8 @@ class OperatorCheck {
   /// Gives the names that its conditions mention.
   Names check_pattern(std::string_view text, const Path& path) {
     notation::ContractPattern pattern{text, {}, {}, {}, {}};
-    notation::ContractParser::parse(pattern);
+    // Policies of version 1 may call an axis `long`.
+    notation::ContractParser::parse(pattern, notation::ForeignTypes::axes);
     if (pattern.complaint.problem != nullptr) {
       std::string why;
       pattern.complaint.write(text, [&why](char c) { why += c; });
@@ -180,6 +181,9 @@ class OperatorCheck {
     }
     if (pattern.tensors.size() != 1) {
       reject(path, "must describe one tensor: put axes with commas in brackets, as [n, c]");
+    }
+    if (pattern.has_dependent_runs || pattern.tensors[0].shared_dtype.end != 0) {
+      reject(path, "a policy takes one run of axes without '#', and no $type");
     }
     const std::size_t axes_end = pattern.tensors[0].axes_text.end;
     Names in_conditions;

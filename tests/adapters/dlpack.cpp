@@ -10,6 +10,13 @@ int main() {
   REQUIRE(try_match<"float32 2 n, 2 n, 2 n, 2 n">(tensor, managed, &tensor, &managed));
   REQUIRE(&element<float>(tensor, {1, 1}) == &values[5] && dimwise::is_on_host(tensor));
 
+  // As DLManagedTensorVersioned, which older versions of the header lack.
+  struct Versioned {
+    std::uint64_t flags;
+    DLTensor dl_tensor;
+  } locked{1, tensor};
+  REQUIRE(!dimwise::is_writable(&locked) && dimwise::is_writable(Versioned{2, tensor}));
+
   std::int64_t transposed[] = {1, 2};
   tensor.strides = transposed;
   REQUIRE(&element<float>(tensor, {1, 1}) == &values[4]);

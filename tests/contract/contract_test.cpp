@@ -25,6 +25,9 @@ static_assert(match<"_ b ... (h p) (w p) z^3 c">({12, 2, 1, 2, 3, 12, 8, 64, 5},
 static_assert(match<"(h p)">({6}, match<"*b p">({9, 3}))["b"_d] == Dims{9});
 static_assert(!try_match<"(h p)">({0}, "p"_d = 0) && !try_match<"(a + b)">({3}, "b"_d = 5));
 static_assert(try_match<"n trunc(f32(sqrt(n)*f32(0.7)))">({100, 7}).has_value());
+static_assert(match<"*#b n, *#b n">({2, 1, 4}, std::array{3, 4})["b"_d] == Dims{2, 3});
+static_assert(match<"*b n *c">({2, 3, 4, 5}, "b"_d = std::array{2, 3})["n"_d] == 4);
+static_assert(!try_match<"float32 h w 3">(std::array<std::uint8_t, 3>{7, 8, 3}));
 static_assert(notation::square_root(2) == 0x1.6a09e667f3bcdp0 &&
               notation::square_root(0.25) == 0.5);
 static_assert(notation::EinopsParser::parse("b mean(h w) ... -> b copy:4 ()").groups.size() == 6);
@@ -99,7 +102,17 @@ TEST(Contract, SolvesOrSaysWhyNot) {
       {"a *a", {{4}}, "unsolvable"},
       {"a", {{4}}, "unsolvable", {{"b", 1}}},
       {"a (b", {}, "column 5: expected ')'"},
-      {"... *b", {}, "column 5: a tensor has at most one run of axes"},
+      {"*b n *c m, *c", {{1, 2, 3, 4, 5}, {4}}, "n=3 m=5 b:2 c:1"},
+      {"*b (n 2) ..., *b", {{1, 2, 6, 4}, {1, 2}}, "n=3 b:2"},
+      {"*b n ..., *b", {{1, 2}, {1, 2}}, "wrong-rank"},
+      {"*b ..., *b", {{1, 3, 2}, {1, 2}}, "wrong-size"},
+      {"*#b, *#b, *b ...", {{3, 1}, {4}, {3, 4, 5}}, "b:2"},
+      {"*#b, *b", {{1, 3}, {3}}, "wrong-size"},
+      {"*#b", {Shape(65, 1)}, "overflow"},
+      {"... *b", {{1}}, "unsolvable"},
+      {"... ...", {}, "column 5: a tensor has at most one '...'"},
+      {"*a *b ...", {}, "column 7: a tensor has at most two runs of axes"},
+      {"*#a *b", {}, "column 5: a run with '#' must be the only one of its tensor"},
       {"*min(a, b)", {}, "column 2: expected a name"},
       {"(a)(b)", {}, "column 4: expected a space between axes"},
       {"flaot32[a]", {}, "column 1: expected an element type, such as float32"},

@@ -54,8 +54,9 @@ def test_each_mistake_is_one_error_and_its_twin_compiles(tmp_path):
     assert twins.returncode == 0, twins.stderr
     errors = compile_text(tmp_path, unit(0), "-fsyntax-only").stderr
     assert errors.count("error:") == len(MISTAKES), errors
+    lines = [line for line in errors.splitlines() if "error:" in line]
     for _, _, expected in MISTAKES:
-        assert expected in errors
+        assert any(expected in line for line in lines)
 
 
 def test_no_exceptions_no_periodic_checks_and_no_allocation(tmp_path):
@@ -103,7 +104,7 @@ def dimwise(*arguments):
 def test_headers_accept_what_the_analysis_accepts(tmp_path):
     """DIMWISE_HEADER_MODELS may list further models."""
     models = [*ROOT.glob("examples/*.onnx"), *os.environ.get("DIMWISE_HEADER_MODELS", "").split()]
-    text, expected = "#include <cstdio>\n#include <vector>\nusing S = std::vector<long>;\n", ""
+    text, expected = "#include <cstdio>\n", ""
     main = ""
     for number, model in enumerate(models):
         assert dimwise("header", model, "-o", tmp_path / f"m{number}.hpp").returncode == 0
@@ -117,18 +118,22 @@ def test_headers_accept_what_the_analysis_accepts(tmp_path):
             at = json.loads(dimwise("check", model, "--json", *flags).stdout)
             expected += "1" if at["ok"] else "0"
             shapes = ([sizes.get(d, d) for d in report["values"][v]["shape"]] for v in at["inputs"])
-            call = f"dimwise::try_match<m{number}_shapes::inputs>({shape_list(shapes)})"
+            call = f"dimwise::try_match<m{number}_shapes::inputs>({tensors(shapes, at, 'inputs')})"
             outputs = [at["values"][name]["shape"] for name in at["outputs"]]
             if at["ok"] and all(isinstance(d, int) for shape in outputs for d in shape):
-                shapes = shape_list(outputs)
+                shapes = tensors(outputs, at, "outputs")
                 call = f"dimwise::try_match<m{number}_shapes::outputs>({shapes}, {call}.value())"
             main += f'std::printf("%d", {call}.has_value());\n'
     assert set(expected) == {"0", "1"}
     assert output_of(tmp_path, f"{text}int main() {{\n{main}}}") == expected
 
 
-def shape_list(shapes):
-    return ", ".join("S{" + ", ".join(map(str, shape)) + "}" for shape in shapes)
+def tensors(shapes, report, side):
+    return ", ".join(
+        f"dimwise::ShapeRef(dimwise::Dims{{{', '.join(map(str, shape))}}}, "
+        f'*dimwise::dtype_from_name("{report["values"][name]["dtype"]}"))'
+        for shape, name in zip(shapes, report[side], strict=True)
+    )
 
 
 def test_names_stay_text_in_a_header(tmp_path):
@@ -143,9 +148,11 @@ def test_names_stay_text_in_a_header(tmp_path):
     assert dimwise("header", model, "-o", header, "--namespace", "a::b").returncode == 0
     assert re.fullmatch(r"[ -~\n]*", header.read_text())
     main = """#include "m.hpp"\n#include <cstdio>
-    constexpr auto sizes = dimwise::match<a::b::inputs>({0, 2, 3, 4});
-    static_assert(dimwise::try_match<a::b::outputs>({0, 2, 3, 4}, sizes).has_value());
-    static_assert(!dimwise::try_match<a::b::outputs>({2, 0, 3, 4}, sizes));
+    constexpr std::int64_t shapes[][4] = {{0, 2, 3, 4}, {2, 0, 3, 4}};
+    constexpr dimwise::ShapeRef x(shapes[0], dimwise::DType::float32), y(shapes[1], x.dtype);
+    constexpr auto sizes = dimwise::match<a::b::inputs>(x);
+    static_assert(dimwise::try_match<a::b::outputs>(x, sizes).has_value());
+    static_assert(!dimwise::try_match<a::b::outputs>(y, sizes));
     int main() { std::fputs(a::b::input_names[0].data(), stdout); }"""
     assert output_of(tmp_path, main) == name
     for wrong in (["-o", model], ["-o", tmp_path / "no/m.hpp"], ["-o", header, "--namespace", "1"]):

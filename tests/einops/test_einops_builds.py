@@ -15,6 +15,8 @@ template <> struct dimwise::TensorAdapter<Own> {
 extern Own own;
 extern View<const float> x;
 extern Array<float> out;
+extern Array<double> wide;
+extern AnyArray any;
 """
 
 # A mistake, its twin without the mistake, and what the compiler must say.
@@ -29,6 +31,17 @@ MISTAKES = [
     ('view<"a -> a">(Own())', 'view<"a -> a">(own)', "would dangle"),
     ('rearrange_into<"a -> a">(x, out)', 'rearrange_into<"a -> a">(out, x)', "elements are const"),
     ("View<float>(Array<float>({4}))", "View<float>{out}", "deleted"),
+    ('View<float>(reduce<"a ->", Reduction::sum>(any))', "View<float>{any}", "deleted"),
+    ("View<double>(Array<double>({4}).erased())", "View<double>(wide.erased())", "deleted"),
+    ("View<const float>(contiguous(x))", "View<const float>(View<float>{out})", "deleted"),
+    ("flip(Own(), 0)", "flip(own, 0)", "would dangle"),
+    (
+        'rearrange_into<"a -> a">(wide, x)',
+        'rearrange_into<"a -> a">(wide, x, Convert{})',
+        "Convert",
+    ),
+    ('einsum<"i, i -> i">(x, wide)', 'einsum<"i, i -> i">(x, any)', "element types differ"),
+    ('einsum<"ii->i">(x)', 'einsum<"i i->i">(x)', "separate them"),
 ]
 
 

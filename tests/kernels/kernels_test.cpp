@@ -11,6 +11,7 @@
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <utility>
 #include <vector>
 
 namespace dimwise::kernels {
@@ -209,6 +210,73 @@ TEST_P(Kernels, CopyChannelsAndTiles) {
   }
 }
 
+TEST_P(Kernels, CopyPixelsWithGapsAndInReverse) {
+  for (int round = 0; round < 400 && !HasFailure(); ++round) {
+    const int64_t channels = 1 + below(4);
+    const int64_t pixels = 60 + below(50);
+    const int64_t step = below(3) - 1;
+    const int64_t pitch = (channels + below(4)) * (below(3) == 0 ? -1 : 1);
+    // The memory ends with the last element, so that a sanitizer sees any read past it.
+    const int64_t span = ((pixels - 1) * std::abs(pitch)) + ((channels - 1) * std::abs(step)) + 1;
+    const int64_t first = (pitch < 0 ? (pixels - 1) * -pitch : 0) + (step < 0 ? channels - 1 : 0);
+    const Sizes written = below(2) == 0 ? Sizes{channels, 1} : Sizes{1, pixels};
+    check_copy({pixels, channels}, {{pitch, step}, first, span}, {written, 0, pixels * channels},
+               Sizes{1, 1, 2, 4}[round % 4]);
+  }
+}
+
+TEST_P(Kernels, ReducePixelsOfAFewChannels) {
+  constexpr int64_t height = 38;
+  constexpr int64_t width = 1900;
+  for (const int64_t channels : {1, 3, 4}) {
+    const int64_t row = width * channels;
+    const std::vector<std::uint8_t> in = draw_numbers<std::uint8_t>(height * row);
+    const Axis channel{channels, 1, 1};
+    std::vector<double> means(channels);
+    const Axis all{height * width, channels, 0};
+    reduce(Reduction::mean, DType::uint8, means.data(), in.data(), {&channel, 1}, {&all, 1});
+    const Sizes pixels = offsets_of({all.size}, {channels}, 0);
+    for (int64_t i = 0; i < channels; ++i) {
+      EXPECT_DOUBLE_EQ(means[i], reduced_plainly<double>(Reduction::mean, &in[i], pixels));
+    }
+
+    std::vector<std::uint8_t> pooled(in.size() / 4);
+    const std::vector<Axis> kept{
+        {height / 2, 2 * row, row / 2}, {width / 2, 2 * channels, channels}, channel};
+    const std::vector<Axis> window{{2, row, 0}, {2, channels, 0}};
+    reduce(Reduction::max, DType::uint8, pooled.data(), in.data(), kept, window);
+    const Sizes corners =
+        offsets_of({height / 2, width / 2, channels}, {2 * row, 2 * channels, 1}, 0);
+    const Sizes members{0, channels, row, row + channels};
+    for (std::size_t i = 0; i < corners.size(); ++i) {
+      ASSERT_EQ(pooled[i], reduced_plainly<std::uint8_t>(Reduction::max, &in[corners[i]], members));
+    }
+  }
+}
+
+TEST_P(Kernels, ConvertAnyLayout) {
+  for (int round = 0; round < 100 && !HasFailure(); ++round) {
+    const Sizes sizes = draw_sizes(1 + below(4), round % 10 == 0 ? 50000 : 1000);
+    const Layout from = draw_layout(sizes, true);
+    const Layout to = draw_layout(sizes, false);
+    const std::vector<std::int8_t> in = draw_numbers<std::int8_t>(from.extent);
+    const std::vector<double> scale = draw_numbers<double>(round % 2 == 0 ? sizes[0] : 1);
+    const double bias = 100;
+    std::vector<Axis> axes(sizes.size());
+    for (std::size_t i = 0; i < sizes.size(); ++i)
+      axes[i] = {sizes[i], from.strides[i], to.strides[i]};
+    const Axis channel = round % 2 == 0 ? std::exchange(axes[0], {}) : Axis{};
+    std::vector<std::uint16_t> out(to.extent);
+    convert(&out[to.first], DType::uint16, &in[from.first], DType::int8, axes,
+            {channel, scale, {&bias, 1}});
+    const Sizes reads = offsets_of(sizes, from.strides, from.first);
+    const Sizes writes = offsets_of(sizes, to.strides, to.first);
+    for (std::size_t i = 0; i < reads.size(); ++i) {
+      ASSERT_EQ(out[writes[i]], (in[reads[i]] * scale[i * scale.size() / reads.size()]) + bias);
+    }
+  }
+}
+
 TEST_P(Kernels, CopyRowsThatCompeteForCacheSets) {
   constexpr int64_t rows = 150;
   constexpr int64_t columns = 131;
@@ -249,6 +317,8 @@ TEST_P(Kernels, ReduceAnyLayout) {
     }
     check_reduce<std::int8_t, int64_t>(round % 2 == 0 ? sum : prod, DType::int8, 2000);
     check_reduce<std::uint16_t, std::uint16_t>(round % 2 == 0 ? min : max, DType::uint16, 2000);
+    check_reduce<std::uint8_t, std::uint8_t>(round % 2 == 0 ? min : max, DType::uint8, 20000);
+    check_reduce<std::uint8_t, std::uint64_t>(sum, DType::uint8, 20000);
     check_reduce<std::int32_t, double>(mean, DType::int32, 2000);
     check_reduce<float, std::uint8_t>(round % 2 == 0 ? any : all, DType::float32, 20);
   }

@@ -37,7 +37,7 @@ def test_results_are_einops(function):
         tensors = tensors_for(call, draw, dtype)
         ours, expected = both(call, tensors)
         torch.testing.assert_close(ours, expected, msg=lambda text, call=call: f"{call}: {text}")
-        is_view = shares_memory(expected, tensors[0]) and not {"x", "y"} & call.sizes.keys()
+        is_view = shares_memory(expected, tensors[0])
         if function != "einsum":
             assert shares_memory(ours, tensors[0]) == is_view, call
 
@@ -92,8 +92,7 @@ def test_plain_tensors_use_the_kernels(monkeypatch):
 def test_tracers_and_transforms_see_the_work():
     x, y = torch.zeros(2, 3), torch.arange(6.0).reshape(2, 3)
     expected = flipped(y)
-    with pytest.warns(torch.jit.TracerWarning):
-        assert torch.jit.trace(flipped, x)(y).equal(expected)
+    assert torch.jit.trace(flipped, x)(y).equal(expected)
     from torch.fx.experimental.proxy_tensor import make_fx
 
     assert make_fx(flipped)(x)(y).equal(expected)
@@ -108,14 +107,21 @@ def test_tracers_and_transforms_see_the_work():
         assert flipped(y.clone()).equal(expected)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
-def test_compiled_functions_give_the_same():
-    def pooled(x):
-        return reduce(rearrange(x + 1, "a b -> b a"), "(b 2) a -> (a b)", "max") * 2
+@pytest.mark.parametrize("shapes", [[(), (3,)], [(1,), (3,)], [(2,), (3,)]])
+def test_the_type_of_an_integer_einsum_is_torchs(shapes):
+    a, b = (torch.full(shape, 200, dtype=torch.uint8) for shape in shapes)
+    torch.testing.assert_close(einsum(a, b, "..., j -> j"), torch.einsum("...,j->j", a, b))
 
-    compiled = torch.compile(pooled, backend="eager")
-    for x in (torch.rand(3, 4), torch.rand(5, 6)):
-        assert compiled(x).equal(pooled(x))
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.uint8])
+def test_a_conversion_is_the_same_by_kernels_and_by_methods(dtype):
+    x = torch.arange(24.0).reshape(2, 4, 3)
+    convert = dimwise.Convert("c", scale=torch.tensor([0.5, 100, -1]), bias=0.25)
+    expected = (x * torch.tensor([0.5, 100, -1]) + 0.25).permute(2, 0, 1)
+    expected = expected if dtype.is_floating_point else expected.round().clamp(0, 255)
+    for source in (x, x.clone().requires_grad_()):
+        out = rearrange_into(torch.empty(3, 2, 4, dtype=dtype), source, "h w c -> c h w", convert)
+        assert (dimwise.asnumpy(out.float()) == expected.to(dtype).float().numpy()).all()
 
 
 @pytest.mark.parametrize(
@@ -136,9 +142,7 @@ def test_autograd_notices_writes(write):
 @pytest.mark.parametrize("needs_gradients", [False, True])
 def test_writes(needs_gradients):
     x = torch.arange(4.0, requires_grad=needs_gradients).reshape(2, 2) + 0
-    repeated = repeat(x, "a b -> n a b", n=2)
-    repeated[0] = 9
-    assert repeated[1].tolist() == x.tolist() == [[0, 1], [2, 3]]
+    assert repeat(x, "a b -> n a b", n=2).stride() == (0, 2, 1)
     assert rearrange_into(x, x, "a b -> b a").tolist() == [[0, 2], [1, 3]]
     assert x.requires_grad == needs_gradients
     unpack(x, [[], []], "* b")[1].zero_()

@@ -2,7 +2,11 @@
 
 import asyncio
 import inspect
+import os
 import pickle
+import random
+import subprocess
+import sys
 from collections.abc import Mapping
 from types import SimpleNamespace
 
@@ -10,7 +14,7 @@ import array_api_strict as xp
 import dimwise
 import numpy as np
 import pytest
-from dimwise import PatternError, ShapeError, contract, match
+from dimwise import PatternError, ShapeError, _traced_match, contract, match
 
 
 def zeros(*shape, dtype="f4"):
@@ -78,7 +82,22 @@ def test_element_types_are_read(dtype, name):
     for tensor in tensors:
         with pytest.raises(ShapeError, match=f"is {name}, but must be uint8"):
             match("uint8 n", tensor)
-    assert match("uint8 n, uint8 n", (1,), SimpleNamespace(shape=(1,)))
+
+
+@pytest.mark.parametrize("typeless", [[101], SimpleNamespace(shape=(101,))])
+@pytest.mark.parametrize("pattern", ["int64 n", "$T n"])
+def test_a_type_is_not_found_in_a_bare_shape(pattern, typeless):
+    with pytest.raises(ShapeError, match="has no .*element type"):
+        match(pattern, typeless)
+
+
+@pytest.mark.parametrize(
+    "word", "float long Float Int double half fp16 f32 bf16 u8 Float32".split()
+)
+def test_other_spellings_of_types_are_no_axes(word):
+    with pytest.raises(PatternError, match="write a type as float32"):
+        match(f"x: {word} b n", zeros(1, 2, 3))
+    assert match(f"({word}) b {word}", zeros(1, 2, 1))[word] == 1
 
 
 def test_a_failure_explains_itself():
@@ -281,8 +300,110 @@ def test_other_misuses_fail_at_decoration():
     with pytest.raises(PatternError, match="generator"):
         contract("x: a -> a")(lambda x: (yield x))
     with pytest.raises(TypeError, match="must be an integer"):
-        contract("x: a", a="b")(lambda x: x)
+        contract("x: a", a=1.5)(lambda x: x)
+    with pytest.raises(PatternError, match="no parameter 'self'"):
+        contract("x: a", a="self.dim")(lambda x: x)
+    with pytest.raises(PatternError, match="no path to a size"):
+        contract("x: a", a="x.shape[0]")(lambda x: x)
     with pytest.raises(TypeError, match="decorates functions"):
         contract("x: a")(SimpleNamespace)
     with pytest.raises(dimwise.ArgumentTypeError, match="must be a str"):
         contract(lambda x: x)
+
+
+def test_runs_broadcast_as_in_numpy():
+    draw = random.Random(0)
+    for _ in range(300):
+        shapes = [draw.choices([1, 1, 2, 3], k=draw.randrange(4)) for _ in range(3)]
+        try:
+            expected = np.broadcast_shapes(*shapes)
+        except ValueError:
+            with pytest.raises(ShapeError, match="must broadcast to"):
+                match("*#b, #*b, *#b", *shapes)
+        else:
+            assert match("*#b, #*b, *#b", *shapes)["b"] == expected
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "a (h 2) #a, *b (s s)",
+        "*#b n, *#b #n",
+        "*b n ..., *b",
+        "... (n + 1) *b m, *b",
+        "*c n *b, *b",
+        "(h p) (h q) p, q ...",
+        "a 2**k, (a // k if k > 0 else 1) ...",
+        "a b, min(a, b) ... where a % b == 0 or floor(a / 1.5) < 2",
+    ],
+)
+def test_the_double_of_match_agrees_with_it(pattern):
+    def outcome(function, shapes):
+        try:
+            return dict(function(shapes))
+        except ShapeError as error:
+            return error.code
+
+    draw = random.Random(pattern)
+    passed = 0
+    for _ in range(3000):
+        shapes = tuple(tuple(draw.choices([0, 1, 1, 2, 4], k=draw.randint(1, n))) for n in (4, 2))
+        expected = outcome(lambda shapes: match(pattern, *shapes), shapes)
+        assert outcome(lambda shapes: _traced_match.match(pattern, shapes, {}), shapes) == expected
+        passed += isinstance(expected, dict)
+    assert passed
+
+
+def test_sizes_and_tensors_come_from_fields():
+    class Attention:
+        config = SimpleNamespace(dim=4)
+
+        @contract(
+            "batch.values: b n d, cache.*.*: b t d -> result.out: b n d, result.cache.*.0: b _ d",
+            d="self.config.dim",
+        )
+        def forward(self, batch, cache=None, width=4):
+            return SimpleNamespace(out=batch["values"], cache=[(zeros(2, 9, width), None)])
+
+    forward, batch, layer = Attention().forward, {"values": zeros(2, 3, 4)}, [zeros(2, 5, 4)] * 2
+    assert forward(batch).out is forward(batch, (layer, layer, (None, None))).out
+    with pytest.raises(ShapeError, match=r"axis 2 of batch\.values is 5, but d is 4"):
+        forward({"values": zeros(2, 3, 5)})
+    with pytest.raises(ShapeError, match=r"axis 1 of cache\.1\.0 is 6, but t is 5"):
+        forward(batch, (layer, [zeros(2, 6, 4)]))
+    with pytest.raises(ShapeError, match=r"axis 2 of result\.cache\.0\.0 is 7"):
+        forward(batch, width=7)
+    with pytest.raises(ShapeError, match="batch is a dict that has no 'values'"):
+        forward({})
+    with pytest.raises(ShapeError, match="batch is null"):
+        forward(None)
+
+
+def test_arguments_and_result_share_a_type():
+    @contract("a: floating $T n, b: $T n -> $T n")
+    def add(a=None, b=None, to="f4"):
+        return b.astype(to)
+
+    assert add(zeros(2), zeros(2)).shape == add(b=zeros(2, dtype="f8"), to="f8").shape
+    with pytest.raises(ShapeError, match=r"b is float64, but \$T is float32"):
+        add(zeros(2), zeros(2, dtype="f8"))
+    with pytest.raises(ShapeError, match=r"result is float16, but \$T is float32"):
+        add(b=zeros(2), to="f2")
+
+
+def test_checks_can_be_turned_off():
+    checked = contract("x: 3")(lambda x: x.size)
+    dimwise.set_contract_checks(False)
+    try:
+        assert checked(zeros(2)) == 2
+    finally:
+        dimwise.set_contract_checks(True)
+    with pytest.raises(ShapeError):
+        checked(zeros(2))
+    program = "import dimwise; dimwise.contract('x: 3')(lambda x: x)([2])"
+    for setting, status in (("0", 0), ("1", 1)):
+        env = os.environ | {"DIMWISE_CONTRACTS": setting}
+        done = subprocess.run(
+            [sys.executable, "-c", program], env=env, capture_output=True, check=False
+        )
+        assert done.returncode == status

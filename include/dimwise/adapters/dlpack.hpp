@@ -21,6 +21,18 @@ auto dl_tensor(T* pointer) -> decltype(detail::dl_tensor(*pointer)) {
   return pointer != nullptr ? detail::dl_tensor(*pointer) : nullptr;
 }
 
+/// Only a DLManagedTensorVersioned has flags, of which the first says so.
+template <class T>
+bool is_dl_read_only(const T& handle) {
+  if constexpr (std::is_pointer_v<T>) {
+    return detail::is_dl_read_only(*handle);
+  } else if constexpr (requires { handle.flags; }) {
+    return (handle.flags & 1U) != 0;
+  } else {
+    return false;
+  }
+}
+
 constexpr DType dtype_from_dlpack(DLDataType type) {
   struct Row {
     int code;
@@ -68,6 +80,7 @@ struct TensorAdapter<T> {
     if (tensor.strides == nullptr) return row_major_strides(shape(handle));
     return {tensor.strides, tensor.strides + tensor.ndim};
   }
+  static bool is_writable(const T& handle) { return !detail::is_dl_read_only(handle); }
   static bool is_on_host(const T& handle) {
     const auto device = detail::dl_tensor(handle)->device.device_type;
     return device == kDLCPU || device == kDLCUDAHost || device == kDLROCMHost;

@@ -22,6 +22,7 @@ namespace dimwise {
 ///     data(t)        a pointer to the element at index 0 of every axis; void* if the type varies
 ///     strides(t)     a range of integers, in elements; without it, the layout is row-major
 ///     is_on_host(t)  false if the CPU cannot follow `data`
+///     is_writable(t) false if this tensor is read-only, though `data` is no pointer to const
 template <class T>
 struct TensorAdapter {};
 
@@ -138,6 +139,14 @@ template <Adapted T>
 constexpr bool is_on_host(const T& tensor) {
   if constexpr (requires { AdapterOf<T>::is_on_host(tensor); }) {
     return AdapterOf<T>::is_on_host(tensor);
+  }
+  return true;
+}
+
+template <Adapted T>
+constexpr bool is_writable(const T& tensor) {
+  if constexpr (requires { AdapterOf<T>::is_writable(tensor); }) {
+    return AdapterOf<T>::is_writable(tensor);
   }
   return true;
 }

@@ -26,6 +26,9 @@ struct Binder {
 template <class T>
 concept Binds = !requires { typename Binder<T>::Unbound; };
 
+template <class T>
+concept BindsStatically = requires { Binder<T>::sizes; };
+
 /// The pattern that bound a name earlier. It is null for a name that is given directly.
 using Earlier = const std::string_view*;
 

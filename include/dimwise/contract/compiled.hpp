@@ -15,9 +15,6 @@
 
 namespace dimwise::contract {
 
-template <class T>
-concept BindsStatically = requires { Binder<T>::sizes; };
-
 /// The arguments that bind names, in order.
 template <class... Arguments>
 struct Givens {
@@ -184,7 +181,7 @@ struct Compiled {
     constexpr const Instruction* code = tables.code;
     return (... &&
             passes<code[i].opcode, code[i].op, code[i].target, code[i].a, code[i].b, code[i].guard,
-                   code[i].value>(tensors, given_sizes, given_runs, registers, runs));
+                   code[i].past, code[i].value>(tensors, given_sizes, given_runs, registers, runs));
   }
 };
 

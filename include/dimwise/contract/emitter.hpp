@@ -32,10 +32,10 @@ class Emitter {
 
   constexpr void emit(Opcode opcode, Index target, Index a, Index b = 0, std::int64_t value = 0,
                       Op op = Op::literal) {
-    if (++plan.counts.instructions >= max_instructions) {
+    if (++plan.counts.instructions >= max_instructions || plan.counts.registers >= max_registers) {
       return complain("the pattern is too complex", notation::Complaint::nowhere);
     }
-    plan.code.push_back({opcode, op, target, a, b, guard, term, value});
+    plan.code.push_back({opcode, op, target, a, b, guard, term, none, value});
   }
   /// Emits an instruction that writes a new register.
   constexpr Index compute(Opcode opcode, Index a, Index b = 0, std::int64_t value = 0,
@@ -86,8 +86,8 @@ class Emitter {
   Index stand_in = none;
 
  private:
-  /// With the symbols, registers then stay below `none`.
   static constexpr std::size_t max_instructions = 30'000;
+  static constexpr std::size_t max_registers = none - 2 * longest_broadcast;
 
   constexpr Index operand(std::size_t index, bool as_real) {
     const Index value = evaluate(index);
@@ -100,7 +100,7 @@ class Emitter {
     if (number.fault != Fault::ok) {
       complain("a decimal in a contract has at most 19 digits and 27 places", step.offset);
     }
-    return constant(number.value);
+    return compute(Opcode::constant, 0, 0, number.value, Op::decimal);
   }
 
   constexpr Index unary(const Step& step) {

@@ -74,7 +74,7 @@ class Explainer {
   }
 
   [[nodiscard]] Verdict judge() const {
-    const bool is_axis = term_ != nullptr && term_->kind != notation::Term::Kind::condition;
+    const bool is_axis = axis_ >= 0;
     switch (failure_.stop.fault) {
       case Fault::negative_size:
         return {"negative-size", term_ == nullptr ? "$G = $g is given, but no size is negative"
@@ -107,7 +107,16 @@ class Explainer {
         return {"wrong-rank", at_.opcode == Opcode::rank_is
                                   ? "$T has rank $R, but '$A' needs $v"
                                   : "$T has rank $R, but '$A' needs at least $v"};
-      case Opcode::dtype_in: return {"wrong-dtype", "$T is $d, but must be $D"};
+      case Opcode::first_run: return {"wrong-rank", "$T has rank $R, too few axes for '$A'"};
+      case Opcode::same_dtype:
+        return {"wrong-dtype", memory_.tensors[tensor_].dtype == DType::unknown
+                                   ? "$T has no known element type to share as $V"
+                                   : "$T is $d, but $V is $o"};
+      case Opcode::dtype_in:
+        return {"wrong-dtype", memory_.tensors[tensor_].has_dtype
+                                   ? "$T is $d, but must be $D"
+                                   : "$T has no element type, but must be $D"};
+      case Opcode::run_or_ones: return {"wrong-size", "$t is $q in $T, but must broadcast to $p"};
       case Opcode::require: return {"broken-condition", "$t does not hold"};
       case Opcode::same_size: return {"binding-conflict", "$G is given twice, as $a and as $b"};
       case Opcode::same_run:
@@ -156,8 +165,9 @@ class Explainer {
       while (binding_->is_run != is_run || to_skip-- > 0) ++binding_;
     } else if (term_->kind != notation::Term::Kind::condition) {
       tensor_ = term_->tensor;
-      if (term_->kind == notation::Term::Kind::run) return;
+      if (term_->is_run()) return;
       axis_ = term_->axis + (term_->axis < 0 ? static_cast<int>(memory_.tensors[tensor_].rank) : 0);
+      if (term_->past != none) axis_ += static_cast<int>(memory_.runs[term_->past].count);
     }
   }
 
@@ -191,6 +201,8 @@ class Explainer {
       case 'A': return put(wanted.axes_text);
       case 'd': return put(dtype_name(tensor.dtype));
       case 'D': return put(wanted.dtype_text);
+      case 'V': return put(wanted.shared_dtype);
+      case 'o': return put(dtype_name(memory_.tensors[at_.b].dtype));
       case 't': return put(term_->text);
       case 'U': return put(program_.symbols[at_.value].view());
       case 'G': return put(binding_->name);

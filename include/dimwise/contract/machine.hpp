@@ -36,6 +36,38 @@ constexpr bool operator==(Run a, Run b) {
   return true;
 }
 
+/// Counted from 1 at the end, as broadcasting aligns runs.
+constexpr std::int64_t from_end(Run run, std::int64_t place) {
+  return place <= run.count ? run.sizes[run.count - place] : 1;
+}
+
+constexpr bool broadcasts_to(Run run, Run whole) {
+  for (std::int64_t i = 1; i <= run.count; ++i) {
+    if (from_end(run, i) != 1 && from_end(run, i) != from_end(whole, i)) return false;
+  }
+  return run.count <= whole.count;
+}
+
+/// It only chooses sizes. `a` may lie in `room` already.
+constexpr Fault broadcast(Run a, Run b, std::int64_t* room, Run& out) {
+  const std::int64_t count = a.count < b.count ? b.count : a.count;
+  if (count > longest_broadcast) return Fault::overflow;
+  for (std::int64_t i = 1; i <= count; ++i) {
+    room[longest_broadcast - i] = from_end(from_end(a, i) == 1 ? b : a, i);
+  }
+  out = {room + longest_broadcast - count, count};
+  return Fault::ok;
+}
+
+constexpr Fault first_run(const ShapeRef& tensor, std::int64_t known, notation::Op op,
+                          std::int64_t layout, Run& out) {
+  const std::int64_t left = tensor.rank - (layout >> 32) - known;
+  if (left < 0) return Fault::mismatch;
+  out = {tensor.sizes + (layout & 0xffff), op == notation::Op::equal ? known : left};
+  // `...` does not look at its axes, and a run that is known is compared next.
+  return op == notation::Op::name ? check_sizes(out) : Fault::ok;
+}
+
 /// What a program reads, and where it works.
 struct Memory {
   const ShapeRef* tensors;
@@ -53,16 +85,20 @@ DIMWISE_INLINE constexpr Fault execute(Opcode opcode, notation::Op op, Index tar
   switch (opcode) {
     case Opcode::rank_is: return unless(tensors[a].rank == value, Fault::mismatch);
     case Opcode::rank_at_least: return unless(tensors[a].rank >= value, Fault::mismatch);
+    case Opcode::same_dtype:
+      return unless(tensors[a].dtype != DType::unknown && tensors[a].dtype == tensors[b].dtype,
+                    Fault::mismatch);
     case Opcode::dtype_in:
-      return unless(
-          !tensors[a].has_dtype || (value >> (static_cast<int>(tensors[a].dtype) & 63) & 1) != 0,
-          Fault::mismatch);
+      return unless((value >> (static_cast<int>(tensors[a].dtype) & 63) & 1) != 0, Fault::mismatch);
     case Opcode::given_size:
       r[target] = memory.given_sizes[a];
       return unless(r[target] >= 0, Fault::negative_size);
     case Opcode::given_run: runs[target] = memory.given_runs[a]; return check_sizes(runs[target]);
     case Opcode::same_size: return unless(r[a] == r[b], Fault::mismatch);
     case Opcode::same_run: return unless(runs[a] == runs[b], Fault::mismatch);
+    case Opcode::run_or_ones: return unless(broadcasts_to(runs[b], runs[a]), Fault::mismatch);
+    case Opcode::broadcast_run: return broadcast(runs[a], runs[b], r + value, runs[target]);
+    case Opcode::first_run: return first_run(tensors[a], runs[b].count, op, value, runs[target]);
     case Opcode::axis:
       r[target] = size_at(tensors[a], value);
       return unless(r[target] >= 0, Fault::negative_size);
@@ -108,7 +144,10 @@ struct Stop {
   const Memory local = memory;
   const Instruction* const end = program.code + program.counts.instructions;
   for (const Instruction* i = program.code; i != end; ++i) {
-    const Fault fault = execute(i->opcode, i->op, i->target, i->a, i->b, i->value, local);
+    std::int64_t value = i->value;
+    if (i->past != none) [[unlikely]]
+      value += local.runs[i->past].count;
+    const Fault fault = execute(i->opcode, i->op, i->target, i->a, i->b, value, local);
     if (fault != Fault::ok && (i->guard == none || local.registers[i->guard] != 0)) [[unlikely]] {
       return {fault, static_cast<std::size_t>(i - program.code)};
     }
@@ -127,12 +166,14 @@ DIMWISE_INLINE constexpr bool passes_as(Index target, Index a, Index b, std::int
                  {tensors, given_sizes, given_runs, registers, runs}) == Fault::ok;
 }
 
-template <Opcode opcode, notation::Op op, Index target, Index a, Index b, Index guard,
+template <Opcode opcode, notation::Op op, Index target, Index a, Index b, Index guard, Index past,
           std::int64_t value>
 DIMWISE_INLINE constexpr bool passes(const ShapeRef* tensors, const std::int64_t* given_sizes,
                                      const Run* given_runs, std::int64_t* registers, Run* runs) {
-  const bool is_fine =
-      passes_as<opcode, op>(target, a, b, value, tensors, given_sizes, given_runs, registers, runs);
+  std::int64_t shifted = value;
+  if constexpr (past != none) shifted += runs[past].count;
+  const bool is_fine = passes_as<opcode, op>(target, a, b, shifted, tensors, given_sizes,
+                                             given_runs, registers, runs);
   if constexpr (guard != none) return is_fine || registers[guard] == 0;
   return is_fine;
 }

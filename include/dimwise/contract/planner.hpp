@@ -6,13 +6,13 @@
 #include <cstdint>
 #include <string_view>
 
-#include "dimwise/contract/solver.hpp"
+#include "dimwise/contract/run_planner.hpp"
 
 namespace dimwise::contract {
 
 /// The plan is: ranks and types; the given sizes; then, from left to right and again until nothing
 /// is left, each axis that can be checked or solved; and last the conditions.
-class Planner : Solver {
+class Planner : RunPlanner {
  public:
   /// `pattern` must have no complaint. The steps of its names are rewritten.
   static constexpr void make(notation::ContractPattern& pattern, const Given* givens,
@@ -23,31 +23,28 @@ class Planner : Solver {
   }
 
  private:
-  using Term = notation::Term;
   /// Bounds the recursion of the Emitter and the Solver.
   static constexpr Index max_depth = 150;
   static constexpr std::size_t max_givens = 10'000;
 
   constexpr Planner(notation::ContractPattern& pattern, const Given* givens,
                     std::size_t given_count, Plan& output)
-      : Solver(pattern.steps.data(), output),
+      : RunPlanner(pattern, output),
         pattern_(pattern),
-        terms_(pattern.terms.data()),
-        term_count_(pattern.terms.size()),
         step_count_(pattern.steps.size()),
         givens_(givens),
         given_count_(given_count),
         statuses_(step_count_),
-        is_done_(term_count_) {
+        is_done_(term_count) {
     statuses = statuses_.data();
-    done_ = is_done_.data();
+    done = is_done_.data();
   }
 
   // Symbols
 
   [[nodiscard]] constexpr Index find(std::string_view name, notation::Key key) const {
     for (Index i = 0; i < symbol_count_; ++i) {
-      if (symbols_[i].key == key && (key != 0 || symbols_[i].view() == name)) return i;
+      if (symbols[i].key == key && (key != 0 || symbols[i].view() == name)) return i;
     }
     return none;
   }
@@ -57,7 +54,7 @@ class Planner : Solver {
     const Index found = find(name, key);
     if (found == none) {
       plan.symbols.push_back({name.data(), static_cast<Index>(name.size()), none, key});
-      symbols_ = plan.symbols.data();
+      symbols = plan.symbols.data();
       ++(is_run ? plan.counts.runs : plan.counts.sizes);
       return symbol_count_++;
     }
@@ -83,8 +80,8 @@ class Planner : Solver {
     if (given_count_ > max_givens) return complain("too many sizes are given", nowhere);
     Step* const formulas = pattern_.steps.data();
     bool has_runs = false;
-    for (const Term* t = terms_; t != terms_ + term_count_; ++t) {
-      if (t->kind != Term::Kind::run) continue;
+    for (const Term* t = terms; t != terms + term_count; ++t) {
+      if (!t->is_run()) continue;
       formulas[t->formula].type = notation::Type::condition;  // marks it for the loops below
       has_runs = true;
     }
@@ -101,20 +98,15 @@ class Planner : Solver {
     plan.counts.run_registers = plan.counts.runs;
   }
 
-  /// Notes that the instruction just emitted gave a symbol its value.
-  constexpr void settle(Index symbol) {
-    symbols_[symbol].ready = static_cast<Index>(plan.counts.instructions - 1);
-  }
-
   /// Updates the statuses of a term's steps, which follow those of the term before.
   constexpr Index unknown_in(std::size_t index) {
-    const std::size_t last = terms_[index].formula;
-    for (std::size_t i = index == 0 ? 0 : terms_[index - 1].formula + 1; i <= last; ++i) {
+    const std::size_t last = terms[index].formula;
+    for (std::size_t i = index == 0 ? 0 : terms[index - 1].formula + 1; i <= last; ++i) {
       const Step& step = steps[i];
       Status status{none, 0};
       if (step.op == Op::name) {
         const auto symbol = static_cast<Index>(step.operands[0]);
-        if (symbols_[symbol].ready == none) status.unknown = symbol;
+        if (symbols[symbol].ready == none) status.unknown = symbol;
       } else if (step.op > Op::name) {
         for (std::size_t k = notation::operand_count(step.op); k-- > 0;) {
           const Status part = statuses[step.operands[k]];
@@ -135,26 +127,37 @@ class Planner : Solver {
   // Code
 
   constexpr void write_code() {
-    plan.counts.terms = term_count_;
+    plan.counts.terms = term_count;
     plan.counts.tensors = pattern_.tensors.size();
-    const notation::TensorPattern* const tensors = pattern_.tensors.data();
     const auto tensor_count = static_cast<Index>(plan.counts.tensors);
     for (Index i = 0; i < tensor_count; ++i) {
       emit(tensors[i].has_run ? Opcode::rank_at_least : Opcode::rank_is, 0, i, 0, tensors[i].rank);
-      if (tensors[i].dtypes == 0) continue;
-      emit(Opcode::dtype_in, 0, i, 0, static_cast<std::int64_t>(tensors[i].dtypes));
+      if (tensors[i].dtypes != 0) {
+        emit(Opcode::dtype_in, 0, i, 0, static_cast<std::int64_t>(tensors[i].dtypes));
+      }
+      if (tensors[i].shared_dtype.end != 0) emit(Opcode::same_dtype, 0, i, first_to_share(i));
     }
     read_givens();
-    read_names(tensors);
+    if (pattern_.has_dependent_runs) read_dependent_runs();
+    if (plan.complaint.problem != nullptr) return;
+    read_names();
     while (plan.complaint.problem == nullptr && left_ > 0 &&
            (sweep(Way::direct) || sweep(Way::by_division) || broadcast_one())) {
     }
-    for (std::size_t i = 0; i < term_count_ && plan.complaint.problem == nullptr; ++i) {
-      if (done_[i]) continue;
+    for (std::size_t i = 0; i < term_count && plan.complaint.problem == nullptr; ++i) {
+      if (done[i]) continue;
       if (unknown_in(i) != none) return explain_stall(i);
       term = static_cast<Index>(i);
-      emit(Opcode::require, 0, evaluate(terms_[i].formula));
+      emit(Opcode::require, 0, evaluate(terms[i].formula));
     }
+    if (pattern_.has_dependent_runs) step_over_runs();
+  }
+
+  [[nodiscard]] constexpr Index first_to_share(Index tensor) const {
+    const std::string_view name = tensors[tensor].shared_dtype.in(pattern_.text);
+    Index first = 0;
+    while (tensors[first].shared_dtype.in(pattern_.text) != name) ++first;
+    return first;
   }
 
   constexpr void read_givens() {
@@ -164,7 +167,7 @@ class Planner : Solver {
       const Index symbol = find(given->name, notation::key_of(given->name));
       if (given->is_run) {
         bind_run(symbol, Opcode::given_run, runs++, 0, 0);
-      } else if (symbols_[symbol].ready == none) {
+      } else if (symbols[symbol].ready == none) {
         emit(Opcode::given_size, symbol, sizes++);
         settle(symbol);
       } else {
@@ -173,29 +176,21 @@ class Planner : Solver {
     }
   }
 
-  constexpr void bind_run(Index symbol, Opcode opcode, Index a, Index b, std::int64_t value) {
-    const auto own = static_cast<Index>(symbol - plan.counts.sizes);
-    const bool is_new = symbols_[symbol].ready == none;
-    const Index target = is_new ? own : static_cast<Index>(plan.counts.run_registers++);
-    emit(opcode, target, a, b, value);
-    is_new ? settle(symbol) : emit(Opcode::same_run, 0, own, target);
-  }
-
   /// Axes that are just a name or a number come first. Then nothing is solved that can be read.
-  constexpr void read_names(const notation::TensorPattern* tensors) {
-    for (term = 0; term < static_cast<Index>(term_count_); ++term) {
-      const Term& t = terms_[term];
+  constexpr void read_names() {
+    for (term = 0; term < static_cast<Index>(term_count); ++term) {
+      const Term& t = terms[term];
       const Step& step = steps[t.formula];
-      if (t.kind == Term::Kind::condition) continue;
+      if (t.kind == Term::Kind::condition || done[term]) continue;
       if (t.kind == Term::Kind::size_or_one || step.op > Op::name) {
         ++left_;
         continue;
       }
-      done_[term] = true;
+      done[term] = true;
       const auto symbol = static_cast<Index>(step.operands[0]);
       if (t.kind == Term::Kind::run) {
-        bind_run(symbol, Opcode::run, t.tensor, tensors[t.tensor].rank - t.axis, t.axis);
-      } else if (step.op == Op::name && symbols_[symbol].ready == none) {
+        read_run(term);
+      } else if (step.op == Op::name && symbols[symbol].ready == none) {
         emit(Opcode::axis, symbol, t.tensor, 0, t.axis);
         settle(symbol);
       } else {
@@ -208,9 +203,9 @@ class Planner : Solver {
   /// divides only once, since that may open a direct way. Returns whether it did anything.
   constexpr bool sweep(Way way) {
     const std::size_t before = left_;
-    for (std::size_t i = 0; i < term_count_ && left_ > 0; ++i) {
-      const Term& t = terms_[i];
-      if (done_[i] || t.kind == Term::Kind::condition) continue;
+    for (std::size_t i = 0; i < term_count && left_ > 0; ++i) {
+      const Term& t = terms[i];
+      if (done[i] || t.kind == Term::Kind::condition) continue;
       const Index unknown = unknown_in(i);
       term = static_cast<Index>(i);
       if (unknown == none) {
@@ -225,7 +220,7 @@ class Planner : Solver {
         emit(Opcode::solution, unknown, solve(t.formula, read_axis(t)), 0, unknown);
         settle(unknown);
       }
-      done_[i] = true;
+      done[i] = true;
       --left_;
       if (way == Way::by_division) return true;
     }
@@ -234,11 +229,11 @@ class Planner : Solver {
 
   constexpr Index read_axis(const Term& t) { return compute(Opcode::axis, t.tensor, 0, t.axis); }
 
-  /// The next axis from `index` on that is solvable for this unknown, or `term_count_`.
+  /// The next axis from `index` on that is solvable for this unknown, or `term_count`.
   constexpr std::size_t next_candidate(std::size_t index, Index unknown) {
-    while (index < term_count_ &&
-           (done_[index] || terms_[index].kind != Term::Kind::size ||
-            unknown_in(index) != unknown || way_to_solve(terms_[index].formula) == Way::closed)) {
+    while (index < term_count &&
+           (done[index] || terms[index].kind != Term::Kind::size || unknown_in(index) != unknown ||
+            way_to_solve(terms[index].formula) == Way::closed)) {
       ++index;
     }
     return index;
@@ -248,14 +243,14 @@ class Planner : Solver {
   /// both. Returns false, having done nothing, if only one axis could give the unknown.
   constexpr bool solve_from_any(std::size_t index, Index unknown) {
     std::size_t next = next_candidate(index + 1, unknown);
-    if (next == term_count_) return false;
+    if (next == term_count) return false;
     Index is_open = constant(1);
     Index value = is_open;
-    for (; index < term_count_; index = next, next = next_candidate(next + 1, unknown)) {
-      const Term& t = terms_[term = static_cast<Index>(index)];
+    for (; index < term_count; index = next, next = next_candidate(next + 1, unknown)) {
+      const Term& t = terms[term = static_cast<Index>(index)];
       const Index goal = read_axis(t);
       Index works = guard = is_open;
-      const Index found = solve(t.formula, goal, next < term_count_ ? &works : nullptr);
+      const Index found = solve(t.formula, goal, next < term_count ? &works : nullptr);
       guard = works;
       value = select(works, compute(Opcode::solution, found, 0, unknown), value);
       guard = none;
@@ -271,8 +266,8 @@ class Planner : Solver {
     Index unknown = none;
     Index value = none;
     Index first = none;
-    for (std::size_t i = 0; i < term_count_; ++i) {
-      const Term& t = terms_[i];
+    for (std::size_t i = 0; i < term_count; ++i) {
+      const Term& t = terms[i];
       if (t.kind != Term::Kind::size_or_one || steps[t.formula].op != Op::name) continue;
       const Index symbol = unknown_in(i);
       if (symbol == none || (unknown != none && symbol != unknown)) continue;
@@ -290,14 +285,14 @@ class Planner : Solver {
   }
 
   constexpr void explain_stall(std::size_t index) {
-    std::size_t at = index == 0 ? 0 : terms_[index - 1].formula + 1;
-    while (steps[at].op != Op::name || symbols_[steps[at].operands[0]].ready != none) {
-      if (++at > terms_[index].formula) return;
+    std::size_t at = index == 0 ? 0 : terms[index - 1].formula + 1;
+    while (steps[at].op != Op::name || symbols[steps[at].operands[0]].ready != none) {
+      if (++at > terms[index].formula) return;
     }
     const char* problem = "cannot solve this formula for '{}'; give it, or name it on an axis";
-    if (terms_[index].kind == Term::Kind::condition) {
+    if (terms[index].kind == Term::Kind::condition) {
       problem = "no axis has '{}', and it is not given";
-    } else if (statuses[terms_[index].formula].unknown == Status::several) {
+    } else if (statuses[terms[index].formula].unknown == Status::several) {
       problem = "cannot solve for '{}', as its axis has other unknowns; give one of them";
     }
     complain(problem, steps[at].offset, steps[at].text);
@@ -306,16 +301,11 @@ class Planner : Solver {
   static constexpr std::size_t nowhere = notation::Complaint::nowhere;
 
   notation::ContractPattern& pattern_;
-  const Term* terms_;
-  std::size_t term_count_;
   std::size_t step_count_;
   const Given* givens_;
   std::size_t given_count_;
   SmallVector<Status, 32> statuses_;
   SmallVector<bool, 16> is_done_;
-  // Compilers follow a plain pointer far quicker than they call a member of a vector.
-  bool* done_ = nullptr;
-  Symbol* symbols_ = nullptr;
   Index symbol_count_ = 0;
   std::size_t left_ = 0;  ///< axes that are neither solved nor checked
 };

@@ -18,11 +18,18 @@ inline constexpr Index none = 0xffff;
 enum class Opcode : std::uint8_t {
   rank_is,        ///< tensor a has `value` axes
   rank_at_least,  ///< likewise
+  same_dtype,     ///< tensor a has the type of tensor b
   dtype_in,       ///< tensor a has a type in the set `value`
   given_size,     ///< target = the given size number a
   given_run,      ///< run target = the given run number a
   same_size,      ///< a == b
   same_run,       ///< run a == run b
+  run_or_ones,    ///< run b broadcasts to run a
+  broadcast_run,  ///< run target = run a broadcast with run b, kept in the registers from `value`
+  /// Run target = the first of two in tensor a. It is as long as run b if `op` is `equal`, and else
+  /// takes what b leaves. `value` holds the axes before it, and in its upper half all that are
+  /// fixed.
+  first_run,
   axis,           ///< target = axis `value` of tensor a
   run,            ///< run target = tensor a without its first `value` axes and its last b
   expect,         ///< axis `value` of tensor a is b
@@ -48,8 +55,13 @@ struct Instruction {
   /// Unless it is `none`, a fault counts only if this register is true. So there are no jumps.
   Index guard;
   Index term;  ///< the one to blame, or `none`
+  /// Unless it is `none`, the length of this run is added to `value`.
+  Index past;
   std::int64_t value;
 };
+
+/// The most axes that a run may have if only broadcasting gives it.
+inline constexpr std::int64_t longest_broadcast = 64;
 
 /// A name that is known before the match.
 struct Given {

@@ -151,12 +151,18 @@ class Contract {
       return contract::Explainer::explain({program, memory, stop, bindings.data(), where});
     }
 
-    found.values_.resize(found.size());
+    // A run may lie in the registers.
+    SmallVector<std::int64_t, 16> listed;
     for (std::size_t k = 0; k < program.counts.runs; ++k) {
-      found.values_[program.counts.sizes + k] = static_cast<std::int64_t>(found.values_.size());
-      found.values_.push_back(runs[k].count);
-      found.values_.append(std::span(runs[k].sizes, static_cast<std::size_t>(runs[k].count)));
+      listed.push_back(runs[k].count);
+      listed.append(std::span(runs[k].sizes, static_cast<std::size_t>(runs[k].count)));
     }
+    found.values_.resize(found.size());
+    auto place = static_cast<std::int64_t>(found.size());
+    for (std::size_t k = 0; k < program.counts.runs; ++k) {
+      found.values_[program.counts.sizes + k] = std::exchange(place, place + 1 + runs[k].count);
+    }
+    found.values_.append(listed);
     return found;
   }
 

@@ -13,7 +13,7 @@ namespace dimwise {
 struct ShapeRef {
   /// What stands in for a null or undefined tensor. It matches no pattern.
   constexpr ShapeRef() = default;
-  /// A contract checks only the axes of this one.
+  /// It passes no pattern that names a type.
   constexpr explicit ShapeRef(std::span<const std::int64_t> shape)
       : sizes(shape.data()), rank(static_cast<std::int64_t>(shape.size())) {}
   constexpr ShapeRef(std::span<const std::int64_t> shape, DType type) : ShapeRef(shape) {

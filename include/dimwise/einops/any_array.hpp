@@ -3,12 +3,19 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <span>
 
 #include "dimwise/contract/adapter.hpp"
+#include "dimwise/core/half.hpp"
 
 namespace dimwise {
+
+template <>
+inline constexpr DType dtype_for<Float16> = DType::float16;
+template <>
+inline constexpr DType dtype_for<BFloat16> = DType::bfloat16;
 
 /// Any trivially copyable type can be rearranged: one without a DType is `unknown` and a width.
 struct ElementType {
@@ -91,6 +98,7 @@ namespace ein {
 
 /// Throws a ShapeError unless `array` can be seen through a pointer of this kind.
 void require_elements(const AnyArray& array, ElementType type, bool is_written);
+[[noreturn]] void refuse_index(const Dims& shape, std::initializer_list<std::int64_t> index);
 
 }  // namespace ein
 }  // namespace dimwise

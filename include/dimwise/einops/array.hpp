@@ -29,13 +29,22 @@ class Strided {
   [[nodiscard]] std::size_t rank() const noexcept { return erased_.rank(); }
   [[nodiscard]] std::int64_t size() const noexcept { return erased_.size(); }
   [[nodiscard]] bool is_contiguous() const noexcept { return erased_.is_contiguous(); }
-  [[nodiscard]] const AnyArray& erased() const noexcept { return erased_; }
+  [[nodiscard]] const AnyArray& erased() const& noexcept { return erased_; }
+  /// A temporary gives a copy, from which no View can be made.
+  [[nodiscard]] AnyArray erased() const&& { return erased_; }
 
-  /// Throws a ShapeError for an index that is out of range. Hot loops use `data()`.
+  /// Throws a ShapeError for an index that is out of range.
   template <std::integral... Index>
   T& operator()(Index... index) const {
     const std::array<std::int64_t, sizeof...(Index)> place{static_cast<std::int64_t>(index)...};
-    return data()[erased_.offset_of(place)];
+    if constexpr (sizeof...(Index) > inline_rank) {
+      return data()[erased_.offset_of(place)];
+    } else {
+      T* const first = data();
+      const auto [offset, is_inside] = locate(place, std::index_sequence_for<Index...>());
+      if (!is_inside) ein::refuse_index(shape(), {static_cast<std::int64_t>(index)...});
+      return first[static_cast<std::int64_t>(offset)];
+    }
   }
 
  protected:
@@ -44,6 +53,25 @@ class Strided {
   }
 
  private:
+  /// Dims always have room for so many, whatever their size.
+  static constexpr std::size_t inline_rank = 8;
+
+  /// It reads everything before it decides anything, so that a compiler can move the reading out of
+  /// a loop, and drop a check that the loop's bound has made.
+  template <std::size_t... axis>
+  [[nodiscard]] std::pair<std::uint64_t, bool> locate(
+      [[maybe_unused]] const std::array<std::int64_t, sizeof...(axis)>& place,
+      std::index_sequence<axis...> /*axes*/) const {
+    [[maybe_unused]] const std::int64_t* const sizes = shape().data();
+    [[maybe_unused]] const std::int64_t* const steps = strides().data();
+    const std::array<std::int64_t, sizeof...(axis)> limits{sizes[axis]...};
+    const std::uint64_t offset =
+        (0U + ... +
+         (static_cast<std::uint64_t>(place[axis]) * static_cast<std::uint64_t>(steps[axis])));
+    return {offset,
+            ((rank() == limits.size()) && ... && (place[axis] >= 0 && place[axis] < limits[axis]))};
+  }
+
   AnyArray erased_;
 };
 
@@ -85,12 +113,15 @@ class View : public Strided<T> {
   template <class U>
     requires std::same_as<U, T> || std::same_as<const U, T>
   View(const Strided<U>& other) : View(other.erased()) {}
+  /// A temporary View owns nothing that could go with it.
+  template <class U>
+    requires std::same_as<const U, T> && (!std::same_as<U, T>)
+  View(const View<U>&& other) : View(other.erased()) {}
 
   /// These would dangle.
+  explicit View(const AnyArray&&) = delete;
   template <class U>
-  View(const Array<U>&&) = delete;
-  template <class U>
-  View(const ViewOrCopy<U>&&) = delete;
+  View(const Strided<U>&&) = delete;
 };
 
 template <class X>

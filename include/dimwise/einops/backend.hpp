@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -19,6 +20,21 @@ namespace dimwise {
 struct NewAxis {
   std::int64_t position;
   std::int64_t size;
+};
+
+/// Has `rearrange_into` write `x*scale + bias` in the output's type. Each list has one number, or
+/// one for each index of the axis `along`.
+struct Convert {
+  std::string_view along = {};
+  std::vector<double> scale = {1};
+  std::vector<double> bias = {0};
+};
+
+/// The indices from `begin` to before `end`. Negative ones count from the end of the axis.
+struct Slice {
+  std::int64_t begin = 0;
+  std::optional<std::int64_t> end = {};
+  std::int64_t step = 1;
 };
 
 /// The result of pack. `shapes` is what `*` stood for in each input, as unpack takes it.
@@ -44,11 +60,17 @@ struct MemoryBackend {
   static void transform_into(const Recipe& recipe, const Tensor& out, const Tensor& in,
                              Bindings given);
   static void transform_into(const Recipe& recipe, const Tensor& out, List in, Bindings given);
+  static void convert_into(const Recipe& recipe, const Tensor& out, const Tensor& in,
+                           const Convert& convert, Bindings given);
+  static void convert_into(const Recipe& recipe, const Tensor& out, List in, const Convert& convert,
+                           Bindings given);
   static void einsum_into(const Recipe& recipe, const Tensor& out, List operands, Bindings given);
   static Packed<Tensor> pack(const Recipe& recipe, List pieces);
   static std::vector<Tensor> unpack(const Recipe& recipe, const Tensor& in,
                                     std::span<const Dims> packed_shapes);
   static Tensor add_axes(const Tensor& in, std::size_t rank, std::span<const NewAxis> axes);
+  static Tensor slice(const Tensor& in, std::int64_t axis, const Slice& part);
+  static Tensor flip(const Tensor& in, std::int64_t axis);
 
   static std::optional<Tensor> try_view(const Recipe& recipe, const Tensor& in, Bindings given);
   [[noreturn]] static void refuse_unreadable();
@@ -67,6 +89,10 @@ struct MemoryBackend {
       using T = std::remove_pointer_t<decltype(data_of(tensor))>;
       ElementType type = dtype_of(tensor);
       if constexpr (!std::is_void_v<T>) type = element_type_for<T>;
+      if (!is_writable(tensor)) {
+        const void* const read_only = data_of(tensor);
+        return AnyArray(read_only, type, shape_of(tensor), strides_of(tensor));
+      }
       return AnyArray(data_of(tensor), type, shape_of(tensor), strides_of(tensor));
     }
   }
@@ -100,6 +126,22 @@ using BackendOf = typename BackendChoice<std::remove_const_t<typename Item<X>::T
 /// Void, perhaps const, if only the tensor knows.
 template <class X>
 using ElementOf = std::remove_pointer_t<decltype(data_of(std::declval<typename Item<X>::Type&>()))>;
+
+/// False only if both are known when compiling, and differ. `long` and `long long` may be one type.
+template <class A, class B>
+constexpr bool may_be_one_type() {
+  if constexpr (std::is_void_v<A> || std::is_void_v<B>) {
+    return true;
+  } else {
+    return element_type_for<A> == element_type_for<B>;
+  }
+}
+
+template <class T, class Argument>
+constexpr bool may_hold() {
+  if constexpr (Input<Argument>) return may_be_one_type<T, ElementOf<Argument>>();
+  return true;
+}
 
 template <class X>
 decltype(auto) take(X& input) {
@@ -186,15 +228,31 @@ auto view_of(const Recipe& recipe, X&& tensor, Bindings given) {
   return ein::derived<X, true>(ein::transform(recipe, tensor, given));
 }
 
-template <class Out, class X>
-void transform_into(const Recipe& recipe, Out& out, X& input, Bindings given) {
+template <class Out, class Result>
+constexpr void require_output() {
   static_assert(!std::is_const_v<ElementOf<Out>>, "the output's elements are const");
+  static_assert(may_be_one_type<ElementOf<Out>, Result>(),
+                "the output's element type is not the result's; rearrange_into can Convert");
+}
+
+template <class Out, class X>
+void convert_into(const Recipe& recipe, Out& out, X& input, const Convert& convert,
+                  Bindings given) {
+  require_output<Out, void>();
+  static_assert(std::same_as<BackendOf<X>, MemoryBackend>, "convert a torch tensor with its `to`");
+  BackendOf<X>::convert_into(recipe, ein::take(out), ein::take(input), convert, given);
+}
+
+template <class Result, class Out, class X>
+void transform_into(const Recipe& recipe, Out& out, X& input, Bindings given) {
+  require_output<Out, Result>();
   BackendOf<X>::transform_into(recipe, ein::take(out), ein::take(input), given);
 }
 
 /// The tensors among the arguments, with lists spread out.
 template <class First, class... Rest>
 auto gather(First& first, Rest&... rest) {
+  static_assert((may_hold<ElementOf<First>, Rest>() && ...), "the operands' element types differ");
   std::vector<typename BackendOf<First>::Tensor> tensors;
   tensors.reserve(1 + sizeof...(Rest));
   const auto add = [&]<class X>(X& argument) {

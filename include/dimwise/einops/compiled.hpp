@@ -7,6 +7,7 @@
 #include <span>
 #include <type_traits>
 
+#include "dimwise/contract/arguments.hpp"
 #include "dimwise/einops/draft.hpp"
 
 namespace dimwise::ein {
@@ -55,22 +56,23 @@ struct Compiled {
                                  frozen.stages,  frozen.run,    frozen.is_permutation};
 };
 
-/// The name in `"p"_d = 7`; empty for any other argument.
+/// `"p"_d = 7`, or a Match.
 template <class Argument>
-inline constexpr std::string_view size_name{};
-template <FixedString name>
-inline constexpr std::string_view size_name<NamedSize<name>> = name.view();
+concept GivenSize = contract::BindsStatically<std::remove_cvref_t<Argument>>;
 
 template <class Argument>
-concept GivenSize = !size_name<std::remove_cvref_t<Argument>>.empty();
+inline constexpr std::size_t binding_count = 0;
+template <GivenSize Argument>
+inline constexpr std::size_t binding_count<Argument> =
+    contract::Binder<Argument>::sizes + contract::Binder<Argument>::runs;
 
-/// The arguments that are sizes.
+/// What the arguments that are sizes give.
 template <class... Arguments>
 constexpr auto bindings_in(const Arguments&... arguments) {
-  std::array<Binding, (std::size_t{GivenSize<Arguments>} + ... + 0)> bindings;
-  [[maybe_unused]] Binding* next = bindings.data();
+  std::array<Binding, (binding_count<Arguments> + ... + 0)> bindings;
+  contract::BindingWriter writer{bindings.data()};
   [[maybe_unused]] const auto add = [&]<class Argument>(const Argument& argument) {
-    if constexpr (GivenSize<Argument>) *next++ = {size_name<Argument>, argument.value};
+    if constexpr (GivenSize<Argument>) contract::Binder<Argument>::supply(argument, writer);
   };
   (add(arguments), ...);
   return bindings;
@@ -81,15 +83,15 @@ struct Call {
   static constexpr std::string_view pattern = Source::recipe.text;
   static constexpr Complaint complaint = [] {
     if (Source::frozen.complaint.problem != nullptr) return Source::frozen.complaint;
-    const std::string_view names[] = {size_name<Arguments>..., {}};
-    Binding bindings[sizeof...(Arguments) + 1]{};
-    std::size_t count = 0;
-    for (const std::string_view name : names) {
-      if (!name.empty()) bindings[count++].name = name;
-    }
-    const Complaint misnamed = check_names(Source::recipe, {bindings, count});
+    std::array<Binding, (binding_count<Arguments> + ... + 0)> bindings;
+    contract::BindingWriter writer{bindings.data()};
+    [[maybe_unused]] const auto add = [&]<class Argument>(std::type_identity<Argument>) {
+      if constexpr (GivenSize<Argument>) contract::Binder<Argument>::describe(writer);
+    };
+    (add(std::type_identity<Arguments>()), ...);
+    const Complaint misnamed = check_names(Source::recipe, bindings);
     if (misnamed.problem != nullptr) return misnamed;
-    return check_solvable(Source::recipe, {bindings, count});
+    return check_solvable(Source::recipe, bindings);
   }();
 };
 

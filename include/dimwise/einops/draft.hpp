@@ -155,6 +155,9 @@ class Draft {
     if (!axis.is_in_input) {
       const bool repeats = is(Operation::repeat) || is(Operation::einops) || is(Operation::view);
       if (axis.kind == Kind::ellipsis) fail("'{}' is only in the result", axis.text);
+      if (is(Operation::einsum) && axis.is_named() && may_be_letters(axis)) {
+        fail("'{}' is only in the result; names are words, so separate them: i j -> i", axis.text);
+      }
       if (!repeats) fail("'{}' is only in the result; repeat adds axes", axis.text);
     } else if (axis.is_in_output) {
       if (axis.reduction != unreduced) fail("'{}' is reduced, and yet in the result", axis.text);
@@ -167,6 +170,17 @@ class Draft {
                                      : "'{}' is not in the result; reduce removes axes",
            axis.text);
     }
+  }
+
+  /// Whether an input has a longer name with this one's first letter, as in NumPy's `ii->i`.
+  [[nodiscard]] constexpr bool may_be_letters(const Axis& missing) const {
+    const char letter = missing.text.in(text_)[0];
+    bool has_letter = false;
+    for (const Axis& axis : axes_) {
+      const std::string_view name = axis.text.in(text_);
+      has_letter |= axis.is_in_input && name.size() > 1 && name.find(letter) != name.npos;
+    }
+    return has_letter;
   }
 
   /// From right to left. Neighbours of one kind run together.

@@ -40,6 +40,11 @@ class EinopsRecipe {
   [[nodiscard]] AnyArray apply(std::span<const AnyArray> in, AxisSizes sizes = {}) const;
   void apply_into(const AnyArray& out, const AnyArray& in, AxisSizes sizes = {}) const;
   void apply_into(const AnyArray& out, std::span<const AnyArray> in, AxisSizes sizes = {}) const;
+  /// Only for rearrange.
+  void convert_into(const AnyArray& out, const AnyArray& in, const Convert& convert,
+                    AxisSizes sizes = {}) const;
+  void convert_into(const AnyArray& out, std::span<const AnyArray> in, const Convert& convert,
+                    AxisSizes sizes = {}) const;
   [[nodiscard]] Packed<AnyArray> pack(std::span<const AnyArray> pieces) const;
   [[nodiscard]] std::vector<AnyArray> unpack(const AnyArray& in, ListArgument<Dims> shapes) const;
   [[nodiscard]] ParsedShape parse_shape(const Dims& shape) const;
@@ -99,18 +104,28 @@ auto view(X&& x, std::string_view pattern, AxisSizes sizes = {}) {
 
 template <Adapted Out, ein::Input X>
 void rearrange_into(Out&& out, X&& x, std::string_view pattern, AxisSizes sizes = {}) {
-  ein::transform_into(EinopsRecipe(Operation::rearrange, pattern).checked(sizes), out, x, sizes);
+  ein::transform_into<ein::ElementOf<X>>(EinopsRecipe(Operation::rearrange, pattern).checked(sizes),
+                                         out, x, sizes);
+}
+
+template <Adapted Out, ein::Input X, std::same_as<Convert> C>
+void rearrange_into(Out&& out, X&& x, std::string_view pattern, const C& convert,
+                    AxisSizes sizes = {}) {
+  ein::convert_into(EinopsRecipe(Operation::rearrange, pattern).checked(sizes), out, x, convert,
+                    sizes);
 }
 
 template <Adapted Out, ein::Input X>
 void repeat_into(Out&& out, X&& x, std::string_view pattern, AxisSizes sizes = {}) {
-  ein::transform_into(EinopsRecipe(Operation::repeat, pattern).checked(sizes), out, x, sizes);
+  ein::transform_into<ein::ElementOf<X>>(EinopsRecipe(Operation::repeat, pattern).checked(sizes),
+                                         out, x, sizes);
 }
 
 template <Reduction reduction, Adapted Out, ein::Input X>
 void reduce_into(Out&& out, X&& x, std::string_view pattern, AxisSizes sizes = {}) {
+  using T = typename ein::Reduced<std::remove_const_t<ein::ElementOf<X>>>::template By<reduction>;
   const EinopsRecipe recipe(Operation::reduce, pattern, reduction);
-  ein::transform_into(recipe.checked(sizes), out, x, sizes);
+  ein::transform_into<T>(recipe.checked(sizes), out, x, sizes);
 }
 
 template <ein::Input First, ein::Input... Rest>

@@ -39,11 +39,20 @@ struct Complaint {
   }
 };
 
-/// C++20's static_assert takes only a literal, but compilers print a template's arguments.
+#if __cpp_static_assert >= 202306L || __clang_major__ >= 17
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wc++26-extensions"
 template <FixedString problem>
 struct Rejected {
-  static_assert(sizeof(problem) == 0, "dimwise rejects this call; 'Rejected' shows why");
+  static_assert(sizeof(problem) == 0, problem.view());
 };
+#pragma GCC diagnostic pop
+#else
+/// Before C++26, static_assert takes only a literal. This is never defined, so that the error names
+/// it, with its argument.
+template <FixedString problem>
+struct Rejected;
+#endif
 
 /// The text of `Source::complaint` about `Source::pattern`. To stop the build with it, write
 /// `static_assert(sizeof(Rejected<complaint_text<Source>()>) != 0)`.

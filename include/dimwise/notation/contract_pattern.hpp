@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "dimwise/core/dtype.hpp"
 #include "dimwise/core/small_vector.hpp"
 #include "dimwise/notation/axis_list.hpp"
+#include "dimwise/notation/type_words.hpp"
 
 namespace dimwise::notation {
 
@@ -18,26 +18,35 @@ struct Term {
     size,         ///< the axis equals the formula
     size_or_one,  ///< `#n`
     run,          ///< `*batch`; the formula is its name
+    run_or_ones,  ///< `*#batch`
     condition,
   };
+  static constexpr std::uint16_t no_run = 0xffff;
 
   Kind kind;
   std::uint16_t tensor;
-  /// Negative after a run, where axes count from the end. For a run, the axes before it.
+  /// Negative after the last run, where axes count from the end. For a run, the axes before it.
   std::int16_t axis;
   std::uint16_t formula;  ///< its last step
   Extent text;
-};
+  /// After the first of two runs, up to and with the second, `axis` leaves out the first one's
+  /// length. A plan writes that run's register here.
+  std::uint16_t past = no_run;
 
-/// Bit n stands for the DType with that number.
-using DTypeSet = std::uint64_t;
+  [[nodiscard]] constexpr bool is_run() const {
+    return kind == Kind::run || kind == Kind::run_or_ones;
+  }
+};
 
 struct TensorPattern {
   DTypeSet dtypes;     ///< empty if any will do
-  std::uint16_t rank;  ///< without the run
+  std::uint16_t rank;  ///< without runs
+  std::uint16_t before_runs;
   bool has_run;
+  bool has_two_runs;
   Extent name;
   Extent dtype_text;
+  Extent shared_dtype;  ///< `$T`
   Extent axes_text;
 };
 
@@ -47,36 +56,32 @@ struct ContractPattern {
   SmallVector<Term, 12> terms;
   SmallVector<TensorPattern, 2> tensors;
   Complaint complaint;  ///< if it has a problem, the rest means nothing
+  /// Some run broadcasts or stands beside another, and so may have to wait for other tensors.
+  bool has_dependent_runs = false;
 };
 
-/// The types that a word stands for: one, NumPy's `floating` or `integer`, or none.
-constexpr DTypeSet dtypes_named(std::string_view word) {
-  if (const auto dtype = dtype_from_name(word)) return DTypeSet{1} << static_cast<unsigned>(*dtype);
-  DTypeSet dtypes = 0;
-  for (unsigned number = 0; number < detail::dtype_traits.size(); ++number) {
-    const auto dtype = static_cast<DType>(number);
-    if (word == "floating" ? is_floating(dtype) : word == "integer" && is_integer(dtype)) {
-      dtypes |= DTypeSet{1} << number;
-    }
-  }
-  return dtypes;
-}
+/// What a word such as `long` is at the start of a tensor.
+enum class ForeignTypes : std::uint8_t { refused, axes };
 
 class ContractParser : AxisListParser<ContractParser> {
  public:
   /// Fills in `pattern` from its text.
-  static constexpr void parse(ContractPattern& pattern) { ContractParser(pattern).contract(); }
+  static constexpr void parse(ContractPattern& pattern,
+                              ForeignTypes foreign = ForeignTypes::refused) {
+    ContractParser(pattern, foreign).contract();
+  }
 
  private:
   friend AxisListParser;
   using Place = FormulaParser::Place;
   static constexpr Key closing_key = "where"_key;
 
-  constexpr explicit ContractParser(ContractPattern& pattern)
+  constexpr ContractParser(ContractPattern& pattern, ForeignTypes foreign)
       : AxisListParser(pattern.text, pattern.steps),
         pattern_(pattern),
         text_(pattern.text.data()),
-        size_(pattern.text.size()) {}
+        size_(pattern.text.size()),
+        foreign_(foreign) {}
 
   constexpr void contract() {
     do {
@@ -91,18 +96,19 @@ class ContractParser : AxisListParser<ContractParser> {
 
   /// The first character after the next token, spaces aside.
   [[nodiscard]] constexpr char after_next() const {
-    std::size_t at = next.offset + next.text.size();
+    return first_from(next.offset + next.text.size());
+  }
+  [[nodiscard]] constexpr char first_from(std::size_t at) const {
     while (at < size_ && text_[at] == ' ') ++at;
     return at < size_ ? text_[at] : '\0';
   }
 
   constexpr void tensor() {
     tensor_ = {};
-    if (next.kind == TokenKind::name && after_next() == ':') {
-      tensor_.name = since(lexer.take().offset);
-      lexer.skip();
-    }
+    is_broadcast_ = has_nameless_run_ = false;
+    if (next.kind == TokenKind::name) name();
     if (next.kind == TokenKind::name) dtypes();
+    if (next.key == "$"_key) shared_dtype();
     const std::size_t begin = next.offset;
     axes();
     tensor_.axes_text = since(begin);
@@ -116,13 +122,29 @@ class ContractParser : AxisListParser<ContractParser> {
     ++tensor_index_;
   }
 
-  /// Spares most names of axes the slow look-up. `object` is likelier to be an axis than a type.
-  static constexpr bool starts_like_dtype(const char* word, std::size_t length) {
-    if (length < 4) return false;
-    Key start = 0;
-    for (int i = 0; i < 3; ++i) start = start << 7U | static_cast<unsigned char>(word[i]);
-    return start == "flo"_key || start == "int"_key || start == "uin"_key || start == "boo"_key ||
-           start == "bfl"_key || start == "com"_key || start == "str"_key;
+  /// It may be a path, as in `batch.images:` and `cache.*.0:`.
+  constexpr void name() {
+    const std::size_t begin = next.offset;
+    std::size_t end = begin + next.text.size();
+    while (end + 1 < size_ && text_[end] == '.') {
+      const std::size_t step =
+          text_[end + 1] == '*' ? 1 : word_length({text_ + end + 1, size_ - end - 1});
+      if (step == 0) break;
+      end += step + 1;
+    }
+    if (first_from(end) != ':') return;
+    lexer.skip_to(end);
+    tensor_.name = since(begin);
+    lexer.skip();
+  }
+
+  constexpr void shared_dtype() {
+    const std::size_t begin = lexer.take().offset;
+    if (next.is_spaced || next.kind != TokenKind::name) {
+      formulas.fail("write $name for an element type that tensors share", begin);
+    }
+    lexer.skip();
+    tensor_.shared_dtype = since(begin);
   }
 
   constexpr void dtypes() {
@@ -130,7 +152,7 @@ class ContractParser : AxisListParser<ContractParser> {
     const bool must_be_dtype = (after == '[' || after == '|') && next.key != closing_key;
     if (!must_be_dtype && !(starts_like_dtype(text_ + next.offset, next.text.size()) &&
                             dtypes_named(next.text) != 0)) {
-      return;
+      return refuse_foreign_dtype();
     }
     const std::size_t begin = next.offset;
     do {
@@ -142,9 +164,22 @@ class ContractParser : AxisListParser<ContractParser> {
     tensor_.dtype_text = since(begin);
   }
 
+  /// Taken for an axis, it would let a tensor of any type pass, and of another rank.
+  constexpr void refuse_foreign_dtype() {
+    const std::size_t end = next.offset + next.text.size();
+    const bool stands_alone = end == size_ || text_[end] <= ' ' || text_[end] == ',';
+    if (foreign_ == ForeignTypes::axes || !stands_alone) return;
+    if (!is_foreign_dtype(text_ + next.offset, next.text.size())) return;
+    formulas.fail(
+        "write a type as float32, int64, floating or integer; an axis of this name needs "
+        "parentheses here",
+        next.offset);
+  }
+
   constexpr void axis(bool in_brackets) {
     const std::size_t begin = next.offset;
-    if (next.key == "..."_key || next.key == "*"_key) {
+    if (next.key == "..."_key || next.key == "*"_key ||
+        (next.key == "#"_key && after_next() == '*')) {
       run();
     } else {
       if (next.kind == TokenKind::name && after_next() == '=') label(in_brackets);
@@ -159,16 +194,37 @@ class ContractParser : AxisListParser<ContractParser> {
   }
 
   constexpr void run() {
-    const Token mark = lexer.take();
-    if (mark.key == "*"_key) {
+    const std::size_t begin = next.offset;
+    bool may_be_ones = lexer.accept("#");
+    if (lexer.take().key == "*"_key) {
+      may_be_ones = may_be_ones || (!next.is_spaced && lexer.accept("#"));
       if (next.is_spaced || next.kind != TokenKind::name) {
-        formulas.fail("write *name for a run of axes, and a*b or (a b) for a product", mark.offset);
+        formulas.fail("write *name for a run of axes, and a*b or (a b) for a product", begin);
       }
-      add(Term::Kind::run, formulas.name_in_pattern(), mark.offset);
+      add(may_be_ones ? Term::Kind::run_or_ones : Term::Kind::run, formulas.name_in_pattern(),
+          begin);
+    } else {
+      if (has_nameless_run_) formulas.fail("a tensor has at most one '...'", begin);
+      has_nameless_run_ = true;
     }
-    if (tensor_.has_run) formulas.fail("a tensor has at most one run of axes", mark.offset);
+    is_broadcast_ = is_broadcast_ || may_be_ones;
+    if (tensor_.has_run) {
+      second_run(begin);
+    } else {
+      tensor_.before_runs = tensor_.rank;
+    }
     tensor_.has_run = true;
+    pattern_.has_dependent_runs |= may_be_ones || tensor_.has_two_runs;
     first_after_run_ = pattern_.terms.size();
+  }
+
+  constexpr void second_run(std::size_t begin) {
+    if (tensor_.has_two_runs) formulas.fail("a tensor has at most two runs of axes", begin);
+    if (is_broadcast_) formulas.fail("a run with '#' must be the only one of its tensor", begin);
+    tensor_.has_two_runs = true;
+    for (std::size_t i = first_after_run_; i < pattern_.terms.size(); ++i) {
+      pattern_.terms[i].past = 0;
+    }
   }
 
   constexpr void label(bool in_brackets) {
@@ -233,7 +289,10 @@ class ContractParser : AxisListParser<ContractParser> {
   ContractPattern& pattern_;
   const char* text_;
   std::size_t size_;
+  ForeignTypes foreign_;
   TensorPattern tensor_{};
+  bool is_broadcast_ = false;  ///< a run of this tensor is
+  bool has_nameless_run_ = false;
   std::uint16_t tensor_index_ = 0;
   std::size_t first_after_run_ = 0;  ///< a term
 };

@@ -123,6 +123,12 @@ class Lexer {
     return true;
   }
 
+  /// Takes everything before this offset, whatever its tokens are.
+  constexpr void skip_to(std::size_t offset) {
+    end_ = offset;
+    skip();
+  }
+
   constexpr void skip() {
     std::size_t start = taken_end_ = end_;
     char c = start < size_ ? text_[start] : '\0';
@@ -199,6 +205,7 @@ class Lexer {
       case '%':
       case '^':
       case '#':
+      case '$':
       case ':':
       case '|': break;
       default: return TokenKind::invalid;

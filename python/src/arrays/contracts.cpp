@@ -135,8 +135,8 @@ nb::tuple outline(nb::handle text) {
     const auto part = [&](notation::Extent extent) {
       return str_of(extent.end > extent.begin ? extent.in(pattern.text) : "");
     };
-    tensors.append(
-        nb::make_tuple(part(tensor.name), part(tensor.dtype_text), part(tensor.axes_text)));
+    tensors.append(nb::make_tuple(part(tensor.name), part(tensor.dtype_text),
+                                  part(tensor.shared_dtype), part(tensor.axes_text)));
   }
   nb::dict names;
   for (const notation::Step& step : pattern.steps) {
@@ -144,9 +144,9 @@ nb::tuple outline(nb::handle text) {
   }
   nb::list conditions;
   for (const notation::Term& term : pattern.terms) {
-    using enum notation::Term::Kind;
-    if (term.kind == run) names[str_of(pattern.steps[term.formula].text)] = true;
-    if (term.kind == condition) conditions.append(str_of(term.text.in(pattern.text)));
+    if (term.is_run()) names[str_of(pattern.steps[term.formula].text)] = true;
+    if (term.kind == notation::Term::Kind::condition)
+      conditions.append(str_of(term.text.in(pattern.text)));
   }
   return nb::make_tuple(tensors, conditions, names);
 }

@@ -15,7 +15,25 @@ std::string_view utf8_of(nb::handle string) {
   return {text, static_cast<std::size_t>(length)};
 }
 
+nb::handle symbolic_size() {
+  static PyObject* const type =
+      PyErr_NewException("dimwise.SymbolicSize", PyExc_TypeError, nullptr);
+  return type;
+}
+
+namespace {
+
+void leave_if_symbolic(nb::handle object) {
+  if (std::string_view(Py_TYPE(object.ptr())->tp_name).starts_with("numpy.")) return;
+  if (!nb::module_::import_("dimwise._capture").attr("is_symbolic")(object).is(Py_True)) return;
+  PyErr_SetString(symbolic_size().ptr(), "this call needs concrete sizes, and one is being traced");
+  throw nb::python_error();
+}
+
+}  // namespace
+
 std::int64_t size_of(nb::handle number, std::string_view name) {
+  if (!PyLong_Check(number.ptr())) leave_if_symbolic(number);
   int overflow = 0;
   const std::int64_t size = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
   if (size != -1) return size;
@@ -49,6 +67,7 @@ Dims shape_of_object(nb::handle tensor) {
   if (!shape.is_valid()) {
     if (PyErr_ExceptionMatches(PyExc_AttributeError) == 0) throw nb::python_error();
     PyErr_Clear();
+    leave_if_symbolic(tensor);
     refuse_type("expected something with a .shape, or a tuple of sizes", tensor);
   }
   // In ONNX Runtime, it is a method.

@@ -32,7 +32,11 @@ inline bool is_list_or_tuple(nb::handle object) {
 /// The text lasts as long as the string does.
 std::string_view utf8_of(nb::handle string);
 
-/// Of anything that has `__index__`. `name` is that of the axis, if it has one.
+/// The exception by which a native function leaves a call to its double.
+nb::handle symbolic_size();
+
+/// Of anything that has `__index__`. `name` is that of the axis, if it has one. Raises
+/// `symbolic_size()` for a tracer's size, which reading would pin to the example's.
 std::int64_t size_of(nb::handle number, std::string_view name = {});
 
 /// Of any iterable. None, which stands for a dynamic size in some libraries, becomes -1.

@@ -98,6 +98,8 @@ Allocated DlpackHost::allocate(ElementType type, const Dims& shape) {
 
 bool DlpackHost::has_methods() const { return nb::cast<bool>(library_.attr("has_methods")); }
 
+bool DlpackHost::expands() const { return nb::cast<bool>(library_.attr("expands")); }
+
 void bind_dlpack(nb::module_& module) {
   nb::class_<DlArray>(module, "DLArray", nb::is_final(),
                       "The result for an array that offers only DLPack.\n\n"

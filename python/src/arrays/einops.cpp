@@ -1,4 +1,6 @@
 // Runs einops patterns with the kernels, and gives plans for the arrays that they cannot take.
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -145,7 +147,7 @@ class Operator {
       });
     }
     return with_host(computes() ? Use::compute : Use::move, library, [&](auto& host) -> nb::object {
-      const bool may_be_view = !computes() && !pattern->adds_axes;
+      const bool may_be_view = !computes() && (!pattern->adds_axes || host.expands());
       // The library makes a view that is certain in less time than it takes to export an array.
       if (may_be_view && !pattern->joins_axes && !library.is_none() && host.has_methods()) {
         return nb::none();
@@ -174,6 +176,31 @@ class Operator {
                 : pattern->recipe.apply_into(*target, in[0], sizes);
       });
       return nb::borrow(out);
+    });
+    return !done.is_none();
+  }
+
+  bool convert_into(nb::handle out, nb::handle tensor, nb::handle text, const nb::dict& given,
+                    nb::handle library, const nb::tuple& numbers) {
+    const auto pattern = parsed(text);
+    const Sizes sizes = sizes_of(given);
+    const Convert convert{utf8_of(nb::object(numbers[0])),
+                          nb::cast<std::vector<double>>(numbers[1]),
+                          nb::cast<std::vector<double>>(numbers[2])};
+    const bool is_list = is_list_or_tuple(tensor);
+    const nb::tuple objects = is_list ? nb::tuple(tensor) : nb::make_tuple(tensor);
+    // A host takes arrays of one type, so each side has its own.
+    const nb::object done = with_host(Use::compute, library, [&](Host& reader) {
+      return with_host(Use::compute, library, [&](Host& writer) -> nb::object {
+        const std::vector<AnyArray> in = read_all(reader, objects);
+        const std::optional<AnyArray> target = in.empty() ? std::nullopt : writer.read(out);
+        if (!target) return nb::none();
+        run(*target, in, [&] {
+          is_list ? pattern->recipe.convert_into(*target, in, convert, sizes)
+                  : pattern->recipe.convert_into(*target, in[0], convert, sizes);
+        });
+        return nb::borrow(out);
+      });
     });
     return !done.is_none();
   }
@@ -261,8 +288,34 @@ class Operator {
                           tuple_of(plan.shape), pattern->drops_axes(shapes[0].size()));
   }
 
+  nb::tuple describe(nb::handle text, const nb::tuple& names) {
+    Sizes sizes;
+    for (const nb::handle name : names) sizes.push_back({utf8_of(name), 1});
+    const auto pattern = parsed(text);
+    const ein::Recipe& recipe = pattern->recipe.checked(sizes);
+    nb::list axes;
+    for (const ein::Axis& axis : recipe.axes) {
+      const std::string_view name = axis.is_named() ? axis.text.in(recipe.text) : "";
+      axes.append(nb::make_tuple(nb::str(name.data(), name.size()), axis.size));
+    }
+    nb::list tensors;
+    for (const ein::GroupList& tensor : recipe.tensors) {
+      nb::list groups;
+      for (const ein::Group& group : recipe.groups_of(tensor)) {
+        groups.append(factors_in(recipe, group));
+      }
+      tensors.append(groups);
+    }
+    return nb::make_tuple(axes, tensors);
+  }
+
   nb::tuple plan_pack(const nb::tuple& tensors, nb::handle text) {
-    return steps_of(parsed(text)->recipe.plan_pack(shapes_of(tensors, shape_of_object)));
+    PackPlan plan = parsed(text)->recipe.plan_pack(shapes_of(tensors, shape_of_object));
+    for (PackPlan::Piece& piece : plan.pieces) {
+      piece.shape = plan.shape;
+      piece.shape[plan.axis] = piece.length;
+    }
+    return steps_of(plan);
   }
 
   nb::tuple plan_unpack(nb::handle tensor, nb::handle shapes, nb::handle text) {
@@ -278,13 +331,25 @@ class Operator {
         text, [&](std::string_view source) { return Pattern(operation_, source, reduction_); });
   }
 
+  static nb::list factors_in(const ein::Recipe& recipe, const ein::Group& group) {
+    constexpr int run = -1;
+    constexpr int joined_run = -2;
+    nb::list factors;
+    for (const ein::AxisIndex index : recipe.factors_of(group)) {
+      const ein::Axis& axis = recipe.axes[index];
+      if (axis.kind == notation::Factor::Kind::number && axis.size == 1) continue;
+      factors.append(index != recipe.run ? int{index} : recipe.is_run(group) ? run : joined_run);
+    }
+    return factors;
+  }
+
   static nb::tuple steps_of(const PackPlan& plan) {
     nb::list pieces;
     for (const PackPlan::Piece& piece : plan.pieces) {
       pieces.append(
           nb::make_tuple(tuple_of(piece.shape), tuple_of(piece.packed_shape), piece.length));
     }
-    return nb::make_tuple(tuple_of(plan.shape), plan.axis, pieces);
+    return nb::make_tuple(plan.axis, pieces);
   }
 
   nb::object apply_to_list(Host& host, const Pattern& pattern, const nb::tuple& items,
@@ -322,19 +387,15 @@ class Shortcut {
   static nb::object make(nb::handle rearranger, nb::handle function) {
     // Python needs all this for as long as the result lives, which is until the process ends.
     auto* const self = instance = new Shortcut(rearranger, function);
-    const nb::object name = function.attr("__module__");
-    return owned(
-        PyCFunction_NewEx(&self->definition_, nb::module_::import_(name).ptr(), name.ptr()));
+    return owned(PyCFunction_New(&self->definition_, nullptr));
   }
 
  private:
   Shortcut(nb::handle rearranger, nb::handle function)
       : rearranger_(nb::cast<Operator&>(rearranger.inc_ref())),
         function_(function.inc_ref()),
-        doc_("rearrange(tensor, pattern, **axes_lengths)\n--\n\n" +
-             std::string(utf8_of(nb::str(function.attr("__doc__"))))),
         definition_{"rearrange", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&call)),
-                    METH_FASTCALL | METH_KEYWORDS, doc_.c_str()} {}
+                    METH_FASTCALL | METH_KEYWORDS, nullptr} {}
 
   static PyObject* call(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count,
                         PyObject* names) {
@@ -362,7 +423,6 @@ class Shortcut {
 
   Operator& rearranger_;
   nb::handle function_;
-  std::string doc_;
   PyMethodDef definition_;
 };
 
@@ -371,13 +431,14 @@ class Shortcut {
 void bind_einops(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Operator>(module, "Operator", nb::is_final()).def(nb::init<const char*>());
-  // These are no methods, since torch.compile calls a method of nanobind's without its object.
   module.def("apply", &Operator::apply, any, any, any, any, any)
       .def("apply_into", &Operator::apply_into, any, any, any, any, any, any)
+      .def("convert_into", &Operator::convert_into, any, any, any, any, any, any, any)
       .def("einsum", &Operator::einsum, any, any, any, any)
       .def("pack", &Operator::pack, any, any, any, any)
       .def("unpack", &Operator::unpack, any, any, any, any, any)
       .def("parse_shape", &Operator::parse_shape, any, any, any)
+      .def("describe", &Operator::describe, any, any, any)
       .def("plan", &Operator::plan, any, any, any, any)
       .def("plan_einsum", &Operator::plan_einsum, any, any, any)
       .def("plan_pack", &Operator::plan_pack, any, any, any)

@@ -34,6 +34,8 @@ class Host {
   virtual Allocated allocate(ElementType type, const Dims& shape) = 0;
   /// Whether the library can follow a plan by itself.
   [[nodiscard]] virtual bool has_methods() const = 0;
+  /// Whether a repeat may be a view, in which many elements are one.
+  [[nodiscard]] virtual bool expands() const = 0;
 
  protected:
   ~Host() = default;
@@ -57,6 +59,7 @@ class NumpyHost final : public Host {
   nb::object view(const AnyArray& part) override;
   Allocated allocate(ElementType type, const Dims& shape) override;
   [[nodiscard]] bool has_methods() const override { return true; }
+  [[nodiscard]] bool expands() const override { return false; }
 
  private:
   nb::handle first_;
@@ -71,6 +74,7 @@ class DlpackHost final : public Host {
   nb::object view(const AnyArray& part) override;
   Allocated allocate(ElementType type, const Dims& shape) override;
   [[nodiscard]] bool has_methods() const override;
+  [[nodiscard]] bool expands() const override;
 
  private:
   std::optional<AnyArray> borrow(nb::handle exported);

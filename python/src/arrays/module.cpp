@@ -9,5 +9,7 @@ NB_MODULE(_arrays, module) {
   translate_errors();
   bind_contracts(module);
   bind_dlpack(module);
+  bind_doubles(module);
   bind_einops(module);
+  bind_programs(module);
 }

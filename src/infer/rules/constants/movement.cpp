@@ -8,8 +8,8 @@ namespace {
 
 /// `source` turns an index of the result into one of `from`.
 void pick(Array& result, const Array& from, const auto& source) {
-  for_each_index(result.dims(), [&](Dims index, std::int64_t offset) {
-    result.copy(offset, from, from.offset(source(std::move(index))));
+  for_each_index(result.dims(), [&](const Dims& index, std::int64_t offset) {
+    result.copy(offset, from, from.offset(source(index)));
   });
 }
 

@@ -1,0 +1,10 @@
+"""einops' operations. Each keeps the patterns that it has parsed."""
+
+from ._arrays import Operator
+
+REARRANGE = Operator("rearrange")
+REPEAT = Operator("repeat")
+EINSUM = Operator("einsum")
+PACK = Operator("pack")
+PARSE_SHAPE = Operator("parse_shape")
+REDUCE = {name: Operator(name) for name in ("sum", "mean", "min", "max", "prod", "any", "all")}

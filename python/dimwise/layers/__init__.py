@@ -1,0 +1,1 @@
+"""einops' layers. Import them from `dimwise.layers.torch`."""
