@@ -63,12 +63,22 @@ void time_small_calls() {
 }
 
 // Each is compiled apart, and knows no size.
-template <class Read>
-[[gnu::noinline]] float sum_of(const Dims& shape, const Read& read) {
+
+[[gnu::noinline]] float sum_by_index(const View<float>& x) {
+  float sum = 0;
+  for (std::int64_t i = 0; i < x.shape()[0]; ++i) {
+    for (std::int64_t j = 0; j < x.shape()[1]; ++j) {
+      for (std::int64_t k = 0; k < x.shape()[2]; ++k) sum += x(i, j, k);
+    }
+  }
+  return sum;
+}
+
+[[gnu::noinline]] float sum_by_pointer(const float* x, const Dims& shape) {
   float sum = 0;
   for (std::int64_t i = 0; i < shape[0]; ++i) {
     for (std::int64_t j = 0; j < shape[1]; ++j) {
-      for (std::int64_t k = 0; k < shape[2]; ++k) sum += read(i, j, k);
+      for (std::int64_t k = 0; k < shape[2]; ++k) sum += x[(i * shape[1] + j) * shape[2] + k];
     }
   }
   return sum;
@@ -97,16 +107,13 @@ void time_indexing() {
   const Array<float> owner(filled(DType::float32, {16, 128, 256}));
   const View<float> x = owner;
   const Dims& shape = x.shape();
-  const auto at = [&shape, data = x.data()](std::int64_t i, std::int64_t j, std::int64_t k) {
-    return data[(i * shape[1] + j) * shape[2] + k];
-  };
   const auto report = [](const char* name, const auto& indexed, const auto& pointed) {
     std::printf("%-52s %4.2f times a pointer\n", name,
                 seconds_for(indexed, 0.2) / seconds_for(pointed, 0.2));
   };
   report(
-      "x(i, j, k) in a sum", [&] { benchmark::DoNotOptimize(sum_of(shape, x)); },
-      [&] { benchmark::DoNotOptimize(sum_of(shape, at)); });
+      "x(i, j, k) in a sum", [&] { benchmark::DoNotOptimize(sum_by_index(x)); },
+      [&] { benchmark::DoNotOptimize(sum_by_pointer(x.data(), shape)); });
   report(
       "x(i, j, k) read and written", [&] { scale_by_index(x); },
       [&] { scale_by_pointer(x.data(), shape); });

@@ -1,9 +1,10 @@
-// Chooses how to copy: whole runs, channels shuffled in registers, or tiles transposed.
+// Chooses how to copy: whole runs, channels shuffled in registers, or blocks transposed.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
 
+#include "kernels/blocks.hpp"
 #include "kernels/copy_simd.hpp"
 #include "kernels/loops.hpp"
 
@@ -14,9 +15,10 @@ using std::int64_t;
 
 // Runs are cut into pieces of this size, so that threads can share a single long one.
 constexpr int64_t longest_run_bytes = int64_t{256} << 10;
-constexpr int64_t most_small_bytes = int64_t{16} << 10;
-constexpr int64_t beyond_private_cache = int64_t{2} << 20;
-constexpr int64_t least_streamed_bytes = int64_t{14} << 20;
+// Shorter runs and planes leave parts of cache lines unused, unless they are copied in blocks.
+constexpr int64_t least_run_bytes = 256;
+constexpr int64_t least_plane_bytes = 64;
+constexpr int64_t widest_small_side = 64;
 constexpr int64_t lines_at_once = 16;
 
 /// A copy whose strides count bytes.
@@ -76,145 +78,26 @@ void copy_runs(Copy& copy, Axis run, CopyKernels::RunKernel kernel, int64_t unit
   });
 }
 
-/// Axes that are contiguous on one side, so they act as one there; on the other they have offsets.
-class TileSide {
- public:
-  TileSide(int64_t Axis::* contiguous, int64_t Axis::* scattered, int64_t element)
-      : contiguous_(contiguous), scattered_(scattered), element_(element) {}
-
-  [[nodiscard]] int64_t size() const { return size_; }
-
-  bool grow(Copy& copy) {
-    const Axis axis = copy.take(contiguous_, size_ * element_);
-    if (axis.size == 1) return false;
-    axes_.insert(axes_.begin(), {axis.size, axis.*scattered_, 0});
-    size_ *= axis.size;
-    return true;
-  }
-
-  [[nodiscard]] Axis as_axis() const {
-    Axis whole{size_, 0, 0};
-    whole.*contiguous_ = element_;
-    return whole;
-  }
-
-  [[nodiscard]] int64_t offset_of(int64_t i) const {
-    return axes_.size() == 1 ? i * axes_[0].in : Odometer(axes_, i).in();
-  }
-
-  void list_offsets(int64_t first, int64_t count, int64_t* offsets) const {
-    if (axes_.size() == 1) {
-      const int64_t stride = axes_[0].in;
-      for (int64_t i = 0, offset = first * stride; i < count; ++i, offset += stride)
-        offsets[i] = offset;
-      return;
-    }
-    Odometer at(axes_, first);
-    for (int64_t i = 0; i < count; ++i, at.advance()) offsets[i] = at.in();
-  }
-
- private:
-  int64_t Axis::* contiguous_;
-  int64_t Axis::* scattered_;
-  int64_t element_;
-  int64_t size_ = 1;
-  Loops axes_;
-};
-
-/// The offsets of one block of a side, listed again only when the block changes.
-class BlockOffsets {
- public:
-  const int64_t* of(const TileSide& side, int64_t first, int64_t count) {
-    if (first != first_) side.list_offsets(first, count, offsets_.data());
-    first_ = first;
-    return offsets_.data();
-  }
-
- private:
-  int64_t first_ = -1;
-  std::array<int64_t, widest_tile_bytes> offsets_;
-};
-
-struct Tiling {
-  Writing writing;
-  int64_t x_bytes;
-  int64_t y_bytes;
-};
-
-// `x` and `y` hold only their innermost axes so far.
-Tiling choose_tiling(const Copy& copy, const TileSide& x, const TileSide& y) {
-  constexpr int64_t widest = widest_tile_bytes;
-  if (copy.bytes >= least_streamed_bytes) return {Writing::streamed, widest, widest};
-  // Short axes scatter a tile's rows, and only long rows get the prefetcher going.
-  if (std::min(x.size(), y.size()) * copy.element < 128) return {Writing::direct, widest, widest};
-  // Rows this far apart fall into one or two sets of a cache, and evict each other half used.
-  constexpr int64_t competing = 2048;
-  const bool inputs_compete = x.offset_of(1) % competing == 0;
-  const bool outputs_compete = y.offset_of(1) % competing == 0;
-  if (!inputs_compete && !outputs_compete) return {Writing::direct, widest / 8, widest};
-  // Blocks of large elements have few enough rows for one set, if only one side competes.
-  if (copy.element >= 4 && !outputs_compete) return {Writing::direct, widest / 16, widest};
-  if (copy.element >= 4 && !inputs_compete) return {Writing::direct, widest / 2, widest / 2};
-  return {copy.bytes >= beyond_private_cache ? Writing::streamed : Writing::buffered, widest,
-          widest};
-}
-
-void transpose(Copy& copy, const CopyKernels::OfSize& kernels) {
-  TileSide x(&Axis::out, &Axis::in, copy.element);
-  TileSide y(&Axis::in, &Axis::out, copy.element);
-  x.grow(copy);
-  y.grow(copy);
-  const Tiling tiling = choose_tiling(copy, x, y);
-  const Writing writing = tiling.writing;
-  const int64_t x_block = tiling.x_bytes / copy.element;
-  const int64_t y_block = tiling.y_bytes / copy.element;
-  for (bool grew = true; grew;) {
-    grew = x.size() < x_block && x.grow(copy);
-    grew = (y.size() < y_block && y.grow(copy)) || grew;
-  }
-  // Through the cache, it is best to finish the output's rows; past it, the input's.
-  const bool is_x_inner = writing == Writing::direct;
-  const Blocked outer((is_x_inner ? y : x).as_axis(), is_x_inner ? y_block : x_block, copy.loops);
-  const Blocked inner((is_x_inner ? x : y).as_axis(), is_x_inner ? x_block : y_block, copy.loops);
-  const Blocked& x_blocks = is_x_inner ? inner : outer;
-  const Blocked& y_blocks = is_x_inner ? outer : inner;
-  for_ranges(count_of(copy.loops), copy.bytes, [&](int64_t first, int64_t last) {
-    BlockOffsets in_offsets;
-    BlockOffsets out_offsets;
-    for (Odometer at(copy.loops, first); first < last; ++first) {
-      const int64_t x_count = x_blocks.length(at);
-      const int64_t y_count = y_blocks.length(at);
-      const Tile tile{copy.out + at.out(),
-                      copy.in + at.in(),
-                      in_offsets.of(x, x_blocks.start(at), x_count),
-                      out_offsets.of(y, y_blocks.start(at), y_count),
-                      x_count,
-                      y_count};
-      const int64_t here = at.in() + tile.in_offsets[0];
-      at.advance();
-      kernels.transpose(tile, writing, at.in() + x.offset_of(x_blocks.start(at)) - here);
-    }
-    if (writing == Writing::streamed) copy.kernels.finish_streaming();
-  });
-}
-
 bool is_few_channels(const Axis& axis) { return axis.size >= 2 && axis.size <= 4; }
 
-// Each side is contiguous along an axis of its own. Two to four channels on either are a special
-// case.
-void shuffle(Copy& copy, const CopyKernels::OfSize& kernels) {
+// Two to four channels that become long planes, or come from them.
+bool shuffle_channels(Copy& copy, const CopyKernels::OfSize& kernels) {
   const Axis x = *std::ranges::find(copy.loops, copy.element, &Axis::out);
   const Axis y = *std::ranges::find(copy.loops, copy.element, &Axis::in);
   const bool interleaves = is_few_channels(x) && y.out == x.size * copy.element;
   const bool deinterleaves = is_few_channels(y) && x.in % copy.element == 0 &&
                              x.in >= y.size * copy.element && x.in <= 4 * copy.element;
-  if (interleaves == deinterleaves) return transpose(copy, kernels);
+  if (interleaves == deinterleaves || (interleaves ? y : x).size * copy.element < least_plane_bytes)
+    return false;
   copy.take(&Axis::out, copy.element);
   copy.take(&Axis::in, copy.element);
-  if (interleaves)
-    return copy_runs(copy, y, kernels.interleave[x.size - 2], 1, {.plane_stride = x.in});
-  copy_runs(copy, x, kernels.deinterleave[(x.in / copy.element) - 2], 1,
-            {.plane_stride = y.out, .planes = y.size});
+  if (interleaves) {
+    copy_runs(copy, y, kernels.interleave[x.size - 2], 1, {.plane_stride = x.in});
+  } else {
+    copy_runs(copy, x, kernels.deinterleave[(x.in / copy.element) - 2], 1,
+              {.plane_stride = y.out, .planes = y.size});
+  }
+  return true;
 }
 
 // An input that is contiguous only backwards, as BGR is for RGB, is read forwards. The output's
@@ -267,15 +150,21 @@ void absorb_run(Copy& copy) {
 bool transpose_small(void* out, const void* in, std::size_t element_bytes, Axis x, Axis y) {
   if (x.out != 1) std::swap(x, y);
   if (x.out != 1 || y.in != 1 || x.size <= 4 || y.size <= 4) return false;
-  if (element_bytes > 8 || !std::has_single_bit(element_bytes)) return false;
+  if (x.size > widest_small_side || y.size > widest_small_side) return false;
   const auto element = static_cast<int64_t>(element_bytes);
-  copy_kernels().of_size[std::countr_zero(element_bytes)].transpose_small(
-      {static_cast<std::byte*>(out),
-       static_cast<const std::byte*>(in),
-       {x.in * element},
-       {y.out * element},
-       x.size,
-       y.size});
+  std::array<int64_t, widest_small_side> in_rows;
+  std::array<int64_t, widest_small_side> out_rows;
+  for (int64_t i = 0; i < x.size; ++i) in_rows[i] = i * x.in * element;
+  for (int64_t i = 0; i < y.size; ++i) out_rows[i] = i * y.out * element;
+  const BlockShape::Tile whole{};
+  block_kernels().copy(
+      {element,
+       std::span(in_rows).first(x.size),
+       std::span(out_rows).first(y.size),
+       true,
+       {&whole, 1},
+       {}},
+      {static_cast<std::byte*>(out), static_cast<const std::byte*>(in), nullptr, nullptr, false});
   return true;
 }
 
@@ -285,9 +174,7 @@ void copy(void* out, const void* in, std::size_t element_bytes, std::span<const 
   const auto element = static_cast<int64_t>(element_bytes);
   const int64_t bytes = count_of(axes) * element;
   if (bytes == 0) return;
-  if (bytes <= most_small_bytes && axes.size() == 2 &&
-      transpose_small(out, in, element_bytes, axes[0], axes[1]))
-    return;
+  if (axes.size() == 2 && transpose_small(out, in, element_bytes, axes[0], axes[1])) return;
   Copy job{static_cast<std::byte*>(out),
            static_cast<const std::byte*>(in),
            element,
@@ -300,11 +187,12 @@ void copy(void* out, const void* in, std::size_t element_bytes, std::span<const 
   }
   absorb_run(job);
   const auto size = static_cast<std::uint64_t>(job.element);
-  if (size <= 8 && std::has_single_bit(size)) {
-    read_forwards(job);
-    if (job.has(&Axis::out, job.element) && job.has(&Axis::in, job.element)) {
-      return shuffle(job, job.kernels.of_size[std::countr_zero(size)]);
-    }
+  const bool is_lane = size <= 8 && std::has_single_bit(size);
+  if (is_lane) read_forwards(job);
+  if (job.element < least_run_bytes && job.has(&Axis::out, job.element) &&
+      job.has(&Axis::in, job.element)) {
+    if (is_lane && shuffle_channels(job, job.kernels.of_size[std::countr_zero(size)])) return;
+    return copy_in_blocks(job.out, job.in, job.element, job.loops);
   }
   if (pick_groups(job)) return;
   copy_runs(job, {job.element, 1, 1}, job.kernels.copy_bytes, 1);

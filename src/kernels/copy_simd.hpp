@@ -35,48 +35,11 @@ struct Runs {
   const Picking* picking = nullptr;
 };
 
-/// Offsets that need no list.
-struct Spaced {
-  std::int64_t stride;
-  std::int64_t first = 0;
-
-  std::int64_t operator[](std::int64_t i) const { return first + (i * stride); }
-  Spaced operator+(std::int64_t i) const { return {stride, (*this)[i]}; }
-};
-
-/// Element (x, y) goes from `in + in_offsets[x] + y*size` to `out + out_offsets[y] + x*size`.
-template <class InOffsets, class OutOffsets = InOffsets>
-struct TileOf {
-  std::byte* out;
-  const std::byte* in;
-  InOffsets in_offsets;
-  OutOffsets out_offsets;
-  std::int64_t x_count;
-  std::int64_t y_count;
-};
-using Tile = TileOf<const std::int64_t*>;
-
-/// How a tile is written.
-enum class Writing : std::uint8_t {
-  direct,
-  /// Through a buffer, whole rows at a time, as rows far apart may compete for one cache set.
-  buffered,
-  /// Likewise, and past the cache, which the output would not fit.
-  streamed,
-};
-
-/// A tile is at most this wide on either side.
-inline constexpr std::int64_t widest_tile_bytes = 1024;
-
 struct CopyKernels {
   using RunKernel = void (*)(const Runs&);
   /// For 2, 3 and 4 channels.
   using ByChannels = std::array<RunKernel, 3>;
   struct OfSize {
-    /// `ahead` is the way to the next tile's input, which is fetched meanwhile.
-    void (*transpose)(const Tile&, Writing, std::int64_t ahead);
-    /// For a whole matrix that fits the first-level cache.
-    void (*transpose_small)(const TileOf<Spaced>&);
     ByChannels interleave;
     ByChannels deinterleave;
   };
@@ -85,8 +48,6 @@ struct CopyKernels {
   RunKernel pick;
   /// For elements of 1, 2, 4 and 8 bytes.
   std::array<OfSize, 4> of_size;
-  /// Orders streamed stores before whatever follows.
-  void (*finish_streaming)();
 };
 
 /// Those for the best instruction set that this processor has.
