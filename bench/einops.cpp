@@ -84,10 +84,14 @@ void time_small_calls() {
   return sum;
 }
 
+template <bool is_checked>
 [[gnu::noinline]] void scale_by_index(const View<float>& x) {
   for (std::int64_t i = 0; i < x.shape()[0]; ++i) {
     for (std::int64_t j = 0; j < x.shape()[1]; ++j) {
-      for (std::int64_t k = 0; k < x.shape()[2]; ++k) x(i, j, k) = x(i, j, k) * 0.5F + 1;
+      for (std::int64_t k = 0; k < x.shape()[2]; ++k) {
+        float& element = is_checked ? x(i, j, k) : x.unchecked(i, j, k);
+        element = element * 0.5F + 1;
+      }
     }
   }
 }
@@ -115,7 +119,10 @@ void time_indexing() {
       "x(i, j, k) in a sum", [&] { benchmark::DoNotOptimize(sum_by_index(x)); },
       [&] { benchmark::DoNotOptimize(sum_by_pointer(x.data(), shape)); });
   report(
-      "x(i, j, k) read and written", [&] { scale_by_index(x); },
+      "x(i, j, k) read and written", [&] { scale_by_index<true>(x); },
+      [&] { scale_by_pointer(x.data(), shape); });
+  report(
+      "the same, unchecked", [&] { scale_by_index<false>(x); },
       [&] { scale_by_pointer(x.data(), shape); });
 }
 

@@ -128,24 +128,23 @@ bool AnyArray::may_overlap(const AnyArray& other) const noexcept {
          theirs + other.first_byte_ < mine + end_byte_;
 }
 
-void ein::refuse_rank(const Dims& shape, std::size_t indices) {
-  throw ShapeError("out-of-range",
-                   text_of(shape) + " has no element with " + std::to_string(indices) + " indices");
-}
-
-void ein::refuse_index(const Dims& shape, std::size_t axis, int64_t index) {
-  throw ShapeError("out-of-range", text_of(shape) + " has no element with index " +
-                                       std::to_string(index) + " on axis " + std::to_string(axis));
+static ShapeError no_element(const Dims& shape, const Dims& index) {
+  return {"out-of-range", text_of(shape) + " has no element " + text_of(index)};
 }
 
 int64_t AnyArray::offset_of(std::span<const int64_t> index) const {
-  if (index.size() != rank()) ein::refuse_rank(shape_, index.size());
-  for (std::size_t i = 0; i < rank(); ++i) {
-    if (index[i] < 0 || index[i] >= shape_[i]) ein::refuse_index(shape_, i, index[i]);
-  }
+  bool is_inside = index.size() == rank() && size_ != 0;
   int64_t offset = 0;
-  for (std::size_t i = 0; i < rank(); ++i) offset += index[i] * strides_[i];
-  return offset;
+  for (std::size_t i = 0; is_inside && i < rank(); ++i) {
+    is_inside = index[i] >= 0 && index[i] < shape_[i];
+    if (is_inside) offset += index[i] * strides_[i];
+  }
+  if (is_inside) return offset;
+  throw no_element(shape_, to_dims(index));
+}
+
+void ein::refuse_index(const Dims& shape, std::initializer_list<int64_t> index) {
+  throw no_element(shape, index);
 }
 
 AnyArray AnyArray::clone() const {

@@ -17,7 +17,7 @@ using std::int64_t;
 constexpr int64_t longest_run_bytes = int64_t{256} << 10;
 // Shorter runs and planes leave parts of cache lines unused, unless they are copied in blocks.
 constexpr int64_t least_run_bytes = 256;
-constexpr int64_t least_plane_bytes = 64;
+constexpr int64_t least_plane_bytes = 32;
 constexpr int64_t widest_small_side = 64;
 constexpr int64_t lines_at_once = 16;
 

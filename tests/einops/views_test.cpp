@@ -42,6 +42,7 @@ TEST(Views, CheckEveryIndexAndTheRank) {
   EXPECT_EQ(code_of([&] { return x(0); }), "out-of-range");
   EXPECT_EQ(code_of([&] { return x(0, 0, 0); }), "out-of-range");
   EXPECT_EQ(image({})(), 0);
+  EXPECT_EQ(flip(x, 1).unchecked(1, 0), 5);
   EXPECT_EQ(image({1, 1, 1, 1, 1, 1, 1, 2, 2})(0, 0, 0, 0, 0, 0, 0, 1, 1), 3);
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <span>
 
@@ -97,8 +98,7 @@ namespace ein {
 
 /// Throws a ShapeError unless `array` can be seen through a pointer of this kind.
 void require_elements(const AnyArray& array, ElementType type, bool is_written);
-[[noreturn]] void refuse_rank(const Dims& shape, std::size_t indices);
-[[noreturn]] void refuse_index(const Dims& shape, std::size_t axis, std::int64_t index);
+[[noreturn]] void refuse_index(const Dims& shape, std::initializer_list<std::int64_t> index);
 
 }  // namespace ein
 }  // namespace dimwise

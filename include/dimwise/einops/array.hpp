@@ -41,8 +41,20 @@ class Strided {
     if constexpr (sizeof...(Index) > inline_rank) {
       return data()[erased_.offset_of(place)];
     } else {
-      return at(place, std::index_sequence_for<Index...>());
+      T* const first = data();
+      const auto [offset, is_inside] = locate(place, std::index_sequence_for<Index...>());
+      if (!is_inside) ein::refuse_index(shape(), {static_cast<std::int64_t>(index)...});
+      return first[static_cast<std::int64_t>(offset)];
     }
+  }
+
+  /// Checks nothing, so that a loop of these can be vectorised.
+  template <std::integral... Index>
+  [[nodiscard]] DIMWISE_INLINE T& unchecked(Index... index) const {
+    [[maybe_unused]] const std::int64_t* step = strides().data();
+    std::int64_t offset = 0;
+    ((offset += static_cast<std::int64_t>(index) * *step++), ...);
+    return data()[offset];
   }
 
  protected:
@@ -57,18 +69,17 @@ class Strided {
   /// It reads everything before it decides anything, so that a compiler can move the reading out of
   /// a loop, and drop a check that the loop's bound has made.
   template <std::size_t... axis>
-  [[nodiscard]] DIMWISE_INLINE T& at(
+  [[nodiscard]] DIMWISE_INLINE std::pair<std::uint64_t, bool> locate(
       [[maybe_unused]] const std::array<std::int64_t, sizeof...(axis)>& place,
       std::index_sequence<axis...> /*axes*/) const {
-    T* const first = data();
-    [[maybe_unused]] const std::array<std::int64_t, sizeof...(axis)> sizes{shape().data()[axis]...};
-    [[maybe_unused]] const std::array<std::int64_t, sizeof...(axis)> steps{
-        strides().data()[axis]...};
-    if (rank() != sizeof...(axis)) ein::refuse_rank(shape(), sizeof...(axis));
-    ((place[axis] < 0 || place[axis] >= sizes[axis] ? ein::refuse_index(shape(), axis, place[axis])
-                                                    : void()),
-     ...);
-    return first[(0 + ... + (place[axis] * steps[axis]))];
+    [[maybe_unused]] const std::int64_t* const sizes = shape().data();
+    [[maybe_unused]] const std::int64_t* const steps = strides().data();
+    const std::array<std::int64_t, sizeof...(axis)> limits{sizes[axis]...};
+    const std::uint64_t offset =
+        (0U + ... +
+         (static_cast<std::uint64_t>(place[axis]) * static_cast<std::uint64_t>(steps[axis])));
+    return {offset,
+            ((rank() == limits.size()) && ... && (place[axis] >= 0 && place[axis] < limits[axis]))};
   }
 
   AnyArray erased_;

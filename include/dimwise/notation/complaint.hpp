@@ -39,7 +39,7 @@ struct Complaint {
   }
 };
 
-#if __cpp_static_assert >= 202306L || __clang_major__ >= 17
+#if __cpp_static_assert >= 202306L
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wc++26-extensions"
 template <FixedString problem>
