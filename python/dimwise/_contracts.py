@@ -39,16 +39,11 @@ def match(pattern: str, /, *tensors: object, **sizes: Size) -> Match:
     return match_all(pattern, tensors, sizes)
 
 
-def _match_of(sizes: dict[str, Any]) -> Match:
-    """Pickles name this function."""
-    return match_of(sizes)
-
-
-copyreg.pickle(Match, lambda found: (_match_of, (dict(found),)))
+copyreg.pickle(Match, lambda found: (match_of, (dict(found),)))
 
 
 def set_contract_checks(enabled: bool) -> None:
-    """Turns the checks of every `contract` off or on. `DIMWISE_CONTRACTS=0` starts with them off."""
+    """Turns every `contract` off or on. With `DIMWISE_CONTRACTS=0` they start off."""
     global _is_checking
     _is_checking = enabled
 
@@ -67,7 +62,8 @@ def contract(
     `batch.images` and `cache.*.0`.
 
     A keyword gives a size, as to `match`; `p=int` takes it from the argument `p`, `batch=tuple` a
-    run of axes, and `d="self.dim"` either from a field. None is not checked where the default is None or the annotation allows it.
+    run of axes, and `d="self.dim"` either from a field. None is not checked where the default is
+    None or the annotation allows it.
 
     A call raises ShapeError. Decorating raises PatternError if the pattern is malformed, cannot be
     solved, or names a parameter that the function lacks.

@@ -17,8 +17,8 @@ _WIDE = ("float64", "int32", "uint32", "int64", "uint64")
 class Convert:
     """Has `rearrange_into` write `x*scale + bias` in the output's type.
 
-    Each is one number, or one for each index of the axis `along`. An integer output gets the nearest
-    value that its type has.
+    Each is one number, or one for each index of the axis `along`. An integer output gets the
+    nearest value that its type has.
     """
 
     def __init__(self, along: str = "", *, scale: Numbers = 1, bias: Numbers = 0) -> None:
@@ -36,7 +36,7 @@ def _floats(name: str, numbers: Any) -> tuple[float, ...]:
     is_list = (
         isinstance(numbers, Iterable)
         and not isinstance(numbers, str)
-        and getattr(numbers, "ndim", 1)
+        and getattr(numbers, "ndim", 1) > 0
     )
     try:
         return tuple([float(n + 0) for n in (numbers if is_list else [numbers])])

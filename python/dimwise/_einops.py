@@ -12,7 +12,7 @@ from ._capture import doubled, holds
 from ._convert import Convert, converted
 from ._errors import ArgumentError, ArgumentTypeError, ShapeError
 from ._libraries import ArrayApi, Library, Shape, Torch, library_of, library_of_all
-from ._operators import EINSUM, PACK, PARSE_SHAPE, REARRANGE, REDUCE, REPEAT
+from ._operators import EINSUM, PACK, PARSE_SHAPE, REARRANGE, REDUCE, REPEAT, no_such_reduction
 
 Tensor = TypeVar("Tensor")
 ReductionName = Literal["sum", "mean", "min", "max", "prod", "any", "all"]
@@ -91,9 +91,10 @@ def reduce(
         return _transform(REDUCE["sum"], tensor, pattern, axes_lengths, reduction)
     operator = REDUCE.get(reduction) if isinstance(reduction, str) else None
     if operator is None:
-        raise ArgumentError(
-            f"the reduction must be a function or one of {', '.join(REDUCE)}, not {reduction!r}"
-        )
+        # einops takes these names too.
+        if reduction in ("rearrange", "repeat"):
+            return (repeat if reduction == "repeat" else rearrange)(tensor, pattern, **axes_lengths)
+        raise no_such_reduction(reduction)
     result = _apply(operator, tensor, pattern, axes_lengths, None)
     if result is None:
         return _transform(operator, tensor, pattern, axes_lengths, reduction)
@@ -105,8 +106,8 @@ def rearrange_into(
 ) -> Tensor:
     """Writes what `rearrange` gives to `out`, and returns `out`.
 
-    `out` must have the result's shape, with any strides, and may overlap the input. It must have the
-    input's element type too, unless a `Convert` follows the pattern.
+    `out` must have the result's shape, with any strides, and may overlap the input. It must have
+    the input's element type too, unless a `Convert` follows the pattern.
     """
     write: Callable[..., bool] = _apply_into
     numbers: tuple[Any, ...] = ()

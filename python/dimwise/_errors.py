@@ -29,11 +29,13 @@ class Error(Exception):
         return Exception.__str__(self)
 
 
-EinopsError = Error
-"""For code that was written for einops."""
+class EinopsError(Error, RuntimeError):
+    """The base of ShapeError and PatternError, for code that was written for einops."""
+
+    __module__ = "dimwise"
 
 
-class ShapeError(Error, ValueError):
+class ShapeError(EinopsError, ValueError):
     """Tensors do not fit a pattern or a model's inputs, or a model cannot run the given sizes.
 
     An attribute that does not apply to the code is None.
@@ -56,7 +58,7 @@ class ShapeError(Error, ValueError):
     everyday ones."""
 
 
-class PatternError(Error, ValueError):
+class PatternError(EinopsError, ValueError):
     """A pattern is malformed, or cannot be solved from the names that are given."""
 
     __module__ = "dimwise"
@@ -74,6 +76,10 @@ class ArgumentError(Error, ValueError):
     """An argument has a value that makes no sense, or that does not fit the model."""
 
     __module__ = "dimwise"
+
+
+class ReductionError(ArgumentError, EinopsError):
+    """There is no reduction of that name."""
 
 
 class ArgumentTypeError(Error, TypeError):

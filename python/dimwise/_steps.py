@@ -80,4 +80,4 @@ def plan(
 
 
 def regroups(groups: list[list[int]]) -> bool:
-    return any([len(group) != 1 for group in groups])  # noqa: C419, TorchScript takes only a list
+    return any(len(group) != 1 for group in groups)

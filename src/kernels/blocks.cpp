@@ -17,9 +17,12 @@ using Tiles = SmallVector<BlockShape::Tile, 16>;
 
 constexpr int64_t most_block_bytes = int64_t{128} << 10;
 constexpr int64_t longest_row_bytes = 1024;
-// Below this, the processor's own prefetching is as good, and costs no instructions.
+// Below this, the processor's own prefetching is as good, and costs no instructions. It follows
+// wide elements at even steps further.
 constexpr int64_t least_fetched_bytes = int64_t{5} << 19;
+constexpr int64_t least_fetched_even_bytes = int64_t{4} << 20;
 constexpr int64_t least_streamed_bytes = int64_t{18} << 20;
+static_assert(least_streamed_bytes >= least_fetched_even_bytes, "streaming needs the listed rows");
 // Both ends of a streamed row go through the cache, so such rows are made longer.
 constexpr int64_t streamed_row_factor = 4;
 
@@ -195,9 +198,10 @@ void copy_in_blocks(std::byte* out, const std::byte* in, int64_t element, const 
                        std::ranges::none_of(loops, [](const Axis& loop) { return loop.out < 0; });
   const Loops block = block_of(loops, element, streams ? streamed_row_factor : 1);
   Listing listing(streams ? packed(block, element) : block, element);
-  const Rows written(streams || bytes >= least_fetched_bytes ? block : Loops(), &Axis::out,
-                     element);
-  if (bytes >= least_fetched_bytes) {
+  const bool is_even = listing.shape().is_evenly_spaced && element >= 4;
+  const bool fetches = bytes >= (is_even ? least_fetched_even_bytes : least_fetched_bytes);
+  const Rows written(fetches ? block : Loops(), &Axis::out, element);
+  if (fetches) {
     listing.fetch(Rows(block, &Axis::in, element).lines(), streams ? Offsets{0} : written.lines());
   }
   const BlockShape shape = listing.shape();

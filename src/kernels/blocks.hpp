@@ -23,7 +23,7 @@ struct BlockShape {
   std::int64_t element;
   std::span<const std::int64_t> in_rows;
   std::span<const std::int64_t> out_rows;
-  /// Both lists of rows are.
+  /// Whether both lists of rows go in even steps from 0.
   bool is_evenly_spaced;
   std::span<const Tile> tiles;
   /// The cache lines of a block, in pairs, which are fetched while the one before is copied.

@@ -87,12 +87,13 @@ def test_element_types_are_read(dtype, name):
 @pytest.mark.parametrize("typeless", [[101], SimpleNamespace(shape=(101,))])
 @pytest.mark.parametrize("pattern", ["int64 n", "$T n"])
 def test_a_type_is_not_found_in_a_bare_shape(pattern, typeless):
-    with pytest.raises(ShapeError, match="has no .*element type"):
+    with pytest.raises(ShapeError, match=r"has no .*element type"):
         match(pattern, typeless)
 
 
 @pytest.mark.parametrize(
-    "word", "float long Float Int double half fp16 f32 bf16 u8 Float32".split()
+    "word",
+    ["float", "long", "Float", "Int", "double", "half", "fp16", "f32", "bf16", "u8", "Float32"],
 )
 def test_other_spellings_of_types_are_no_axes(word):
     with pytest.raises(PatternError, match="write a type as float32"):

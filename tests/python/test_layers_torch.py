@@ -4,8 +4,9 @@ import io
 import pickle
 
 import dimwise
-import einops
 import pytest
+
+import einops
 
 torch = pytest.importorskip("torch", reason="torch is not installed")
 ours = pytest.importorskip("dimwise.layers.torch")

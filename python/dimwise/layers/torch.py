@@ -8,8 +8,8 @@ import torch
 
 from .. import _steps
 from .._einops import rearrange, reduce
-from .._errors import ArgumentError, PatternError
-from .._operators import REDUCE
+from .._errors import PatternError
+from .._operators import REDUCE, no_such_reduction
 from .._traced_einops import Groups, Layout
 
 __all__ = ["EinMix", "Rearrange", "Reduce"]
@@ -124,9 +124,7 @@ class Reduce(_Transform):
 
     def __init__(self, pattern: str, reduction: Any, **axes_lengths: int) -> None:
         if not callable(reduction) and reduction not in REDUCE:
-            raise ArgumentError(
-                f"the reduction must be a function or one of {', '.join(REDUCE)}, not {reduction!r}"
-            )
+            raise no_such_reduction(reduction)
         super().__init__(pattern, reduction, axes_lengths)
 
 
@@ -156,7 +154,7 @@ class EinMix(torch.nn.Module):  # type: ignore[misc]
         if not set(weights) <= {*inputs, *outputs}:
             raise self._mistake("the weight has an axis that is on neither side")
 
-        self.subscripts = layout.subscripts(layout.tensors)
+        self.einsum_pattern = layout.subscripts(layout.tensors)
         self.split = self.join = None
         if _steps.regroups(before) or set(inputs) & layout.sizes.keys() - set(weights):
             named = {_word(layout, a): layout.sizes[a] for a in inputs if a in layout.sizes}
@@ -197,7 +195,7 @@ class EinMix(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         x = input if self.split is None else self.split(input)
-        x = torch.einsum(self.subscripts, x, self.weight)
+        x = torch.einsum(self.einsum_pattern, x, self.weight)
         if self.bias is not None:
             x = x + self.bias
         return x if self.join is None else self.join(x)
