@@ -151,7 +151,8 @@ TEST(Into, HandlesOverlapAndRefusesABadOutput) {
   EXPECT_ERROR(rearrange_into<"i j -> j i">(View(other, {2, 2}, {1, 1}), x), "may overlap itself");
   EXPECT_ERROR(rearrange_into<"i j -> j i">(View(other, {2, 3}), x),
                "the result is [2, 2], but the output is [2, 3]");
-  EXPECT_ERROR(rearrange_into<"i j -> j i">(Array<float>({2, 2}), x), "the output holds float32");
+  EXPECT_ERROR(rearrange_into<"i j -> j i">(Array<float>({2, 2}).erased(), x),
+               "the output holds float32");
   const View<const int> fixed(other, {2, 2});
   EXPECT_ERROR(rearrange_into(fixed.erased(), x, "i j -> j i"), "read-only");
 }
@@ -222,7 +223,7 @@ TEST(Errors, SayWhatIsWrongWithAShape) {
   EXPECT_ERROR(einsum("i i -> i", counting({1, 3})), "'i' is 1 beside it");
   EXPECT_ERROR(einsum("i -> i", {{"i", 4}}, counting({1})), "it is 1 in every operand");
   EXPECT_ERROR(einsum("i j, j -> i", x), "tensor-count");
-  EXPECT_ERROR(einsum("i j, j -> i", x, Array<float>({3})), "tensor 1 holds float32");
+  EXPECT_ERROR(einsum("i j, j -> i", x, Array<float>({3}).erased()), "tensor 1 holds float32");
   EXPECT_ERROR(x(2, 0), "[2, 3] has no element [2, 0]");
   EXPECT_ERROR(View(x.data(), {2, -1}), "negative-size");
   EXPECT_ERROR(View(x.data(), {2, 3}, {1}), "wrong-rank");
