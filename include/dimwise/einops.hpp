@@ -29,7 +29,7 @@ using ResultElement =
 
 template <Operation operation, FixedString pattern, Reduction reduction = Reduction::sum, class X,
           class... Sizes>
-auto run(X&& x, Sizes... sizes) {
+auto run(X&& x, const Sizes&... sizes) {
   constexpr const Recipe& recipe = Compiled<operation, pattern, reduction>::recipe;
   auto result = ein::transform(recipe_for<operation, pattern, reduction, Sizes...>(), x,
                                ein::bindings_in(sizes...));
@@ -43,7 +43,7 @@ auto run(X&& x, Sizes... sizes) {
 
 template <Operation operation, FixedString pattern, Reduction reduction = Reduction::sum, class Out,
           class X, class... Sizes>
-void run_into(Out& out, X& x, Sizes... sizes) {
+void run_into(Out& out, X& x, const Sizes&... sizes) {
   using T = ResultElement<X, Compiled<operation, pattern, reduction>::recipe>;
   ein::transform_into<T>(recipe_for<operation, pattern, reduction, Sizes...>(), out, x,
                          ein::bindings_in(sizes...));
@@ -66,31 +66,31 @@ constexpr const Recipe& einsum_recipe() {
 
 /// Splits, reorders and joins axes: a view if the strides allow, or else one copy.
 template <FixedString pattern, ein::Input X, ein::GivenSize... Sizes>
-auto rearrange(X&& x, Sizes... sizes) {
+auto rearrange(X&& x, const Sizes&... sizes) {
   return ein::run<Operation::rearrange, pattern>(std::forward<X>(x), sizes...);
 }
 
 /// As rearrange, and adds axes. One that stands alone has stride 0.
 template <FixedString pattern, ein::Input X, ein::GivenSize... Sizes>
-auto repeat(X&& x, Sizes... sizes) {
+auto repeat(X&& x, const Sizes&... sizes) {
   return ein::run<Operation::repeat, pattern>(std::forward<X>(x), sizes...);
 }
 
 /// As rearrange, and reduces the axes that the result lacks.
 template <FixedString pattern, Reduction reduction, ein::Input X, ein::GivenSize... Sizes>
-auto reduce(X&& x, Sizes... sizes) {
+auto reduce(X&& x, const Sizes&... sizes) {
   return ein::run<Operation::reduce, pattern, reduction>(x, sizes...);
 }
 
 /// All three at once: `b mean(h w) c -> b copy:4 c`.
 template <FixedString pattern, ein::Input X, ein::GivenSize... Sizes>
-auto einops(X&& x, Sizes... sizes) {
+auto einops(X&& x, const Sizes&... sizes) {
   return ein::run<Operation::einops, pattern>(std::forward<X>(x), sizes...);
 }
 
 /// As repeat, but where that would copy, this throws a ShapeError.
 template <FixedString pattern, Adapted X, ein::GivenSize... Sizes>
-auto view(X&& x, Sizes... sizes) {
+auto view(X&& x, const Sizes&... sizes) {
   return ein::view_of(ein::recipe_for<Operation::view, pattern, Reduction::sum, Sizes...>(),
                       std::forward<X>(x), ein::bindings_in(sizes...));
 }
@@ -106,30 +106,30 @@ auto einsum(First&& first, Rest&&... rest) {
 // These write to `out`, which has the result's shape and type, and may overlap the input.
 
 template <FixedString pattern, Adapted Out, ein::Input X, ein::GivenSize... Sizes>
-void rearrange_into(Out&& out, X&& x, Sizes... sizes) {
+void rearrange_into(Out&& out, X&& x, const Sizes&... sizes) {
   ein::run_into<Operation::rearrange, pattern>(out, x, sizes...);
 }
 
 /// In the same pass, it scales and shifts the elements, and gives them the type of `out`.
 template <FixedString pattern, Adapted Out, ein::Input X, ein::GivenSize... Sizes>
-void rearrange_into(Out&& out, X&& x, const Convert& convert, Sizes... sizes) {
+void rearrange_into(Out&& out, X&& x, const Convert& convert, const Sizes&... sizes) {
   ein::convert_into(ein::recipe_for<Operation::rearrange, pattern, Reduction::sum, Sizes...>(), out,
                     x, convert, ein::bindings_in(sizes...));
 }
 
 template <FixedString pattern, Adapted Out, ein::Input X, ein::GivenSize... Sizes>
-void repeat_into(Out&& out, X&& x, Sizes... sizes) {
+void repeat_into(Out&& out, X&& x, const Sizes&... sizes) {
   ein::run_into<Operation::repeat, pattern>(out, x, sizes...);
 }
 
 template <FixedString pattern, Reduction reduction, Adapted Out, ein::Input X,
           ein::GivenSize... Sizes>
-void reduce_into(Out&& out, X&& x, Sizes... sizes) {
+void reduce_into(Out&& out, X&& x, const Sizes&... sizes) {
   ein::run_into<Operation::reduce, pattern, reduction>(out, x, sizes...);
 }
 
 template <FixedString pattern, Adapted Out, ein::Input X, ein::GivenSize... Sizes>
-void einops_into(Out&& out, X&& x, Sizes... sizes) {
+void einops_into(Out&& out, X&& x, const Sizes&... sizes) {
   ein::run_into<Operation::einops, pattern>(out, x, sizes...);
 }
 

@@ -128,9 +128,13 @@ bool AnyArray::may_overlap(const AnyArray& other) const noexcept {
          theirs + other.first_byte_ < mine + end_byte_;
 }
 
-static ShapeError no_element(const Dims& shape, const Dims& index) {
+namespace {
+
+ShapeError no_element(const Dims& shape, const Dims& index) {
   return {"out-of-range", text_of(shape) + " has no element " + text_of(index)};
 }
+
+}  // namespace
 
 int64_t AnyArray::offset_of(std::span<const int64_t> index) const {
   bool is_inside = index.size() == rank() && size_ != 0;

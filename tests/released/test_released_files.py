@@ -50,13 +50,15 @@ def test_the_folded_model_can_be_rewritten_again():
 def test_the_header_compiles_and_holds_its_conditions(tmp_path):
     main = f"""#include "{FOLDER / "contract.inc"}"
     #include <cstdio>
-    #include <vector>
-    using S = std::vector<std::int64_t>;
+    using S = dimwise::Dims;
+    using enum dimwise::DType;
+    using T = dimwise::ShapeRef;
     bool runs(int batch, int seq, int total, int rows) {{
       const auto sizes = dimwise::try_match<released::inputs>(
-          S{{batch, seq, 4}}, S{{batch, total}}, S{{}}, S{{2, 3}});
+          T(S{{batch, seq, 4}}, float32), T(S{{batch, total}}, float32), T(S{{}}, boolean),
+          T(S{{2, 3}}, float32));
       return sizes && dimwise::try_match<released::outputs>(
-          S{{batch, rows, 4}}, S{{1}}, S{{2, 3}}, sizes.value());
+          T(S{{batch, rows, 4}}, float32), T(S{{1}}, int64), T(S{{2, 3}}, float32), sizes.value());
     }}
     int main() {{
       std::printf("%s %d%d%d%d%d", released::output_names[1].data(), runs(4, 6, 6, 6),
