@@ -82,3 +82,8 @@ def is_recorded(size: Any) -> bool:
 def holds(claim: Any) -> bool:
     """A compiler keeps the answer as a guard. A trace is only checked, which needs no warning."""
     return bool(operator.index(claim) if is_recorded(claim) else claim)
+
+
+def shape_of(x: Any) -> list[Any]:
+    """Its `.shape`, or its items if it is a plain shape."""
+    return list(x if isinstance(x, (list, tuple)) else x.shape)

@@ -60,10 +60,7 @@ def converted(
         layout.refuse(f"there is no conversion from {names[0]} to {names[1]}", "wrong-dtype")
     if convert.along and convert.along not in layout.names:
         layout.refuse(f"the pattern has no axis '{convert.along}'", "unknown-name")
-    run = layout.run(layout.run_length(layout.tensors[0], x.shape))
-    groups = _steps.spelt_out(layout.tensors[0], run)
-    layout.read(groups, x.shape)
-    axes = _steps.flat(groups)
+    axes = _steps.flat(layout.fit(x.shape)[0])
     channel = layout.names.index(convert.along) if convert.along else None
 
     xp = library.namespace()

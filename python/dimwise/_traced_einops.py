@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from . import _arrays, _steps
-from ._capture import constant, holds, is_recorded
+from ._capture import constant, holds, is_recorded, shape_of
 from ._errors import ShapeError
 from ._libraries import Library
 from ._operators import REARRANGE, REPEAT
@@ -71,6 +71,13 @@ class Layout:
             if not holds(shape[i] == _steps.sizes_of([groups[i]], self.sizes)[0]):
                 self.refuse(f"axis {i} of {list(shape)} does not fit", "wrong-size")
 
+    def fit(self, shape: Sequence[Any]) -> list[Groups]:
+        """Reads the shape as the first tensor's, and gives every tensor with `...` spelt out."""
+        run = self.run(self.run_length(self.tensors[0], shape))
+        tensors = [_steps.spelt_out(groups, run) for groups in self.tensors]
+        self.read(tensors[0], shape)
+        return tensors
+
     def subscripts(self, tensors: list[Groups]) -> str:
         """An einsum of the tensors with their groups split. The last is the result."""
         letters = {-1: "...", -2: "..."}
@@ -91,17 +98,11 @@ def decline(*_: object) -> None:
     """The kernels take no array that is being traced."""
 
 
-def _shape_of(x: Any) -> list[Any]:
-    return list(x if isinstance(x, (list, tuple)) else x.shape)
-
-
 def plan(operator: _arrays.Operator, x: Any, pattern: str, given: dict[str, Any]) -> Any:
     operation = "rearrange" if operator is REARRANGE else "repeat" if operator is REPEAT else "sum"
     layout = Layout(operation, pattern, given)
     shape = [len(x), *x[0].shape] if isinstance(x, (list, tuple)) else list(x.shape)
-    run = layout.run(layout.run_length(layout.tensors[0], shape))
-    left, right = [_steps.spelt_out(groups, run) for groups in layout.tensors]
-    layout.read(left, shape)
+    left, right = layout.fit(shape)
     split, permutation, reduced, unsqueezed, expanded = _steps.plan(left, right, layout.sizes)
     adds_axes = len(expanded) > len(split) - reduced
     return (
@@ -207,7 +208,5 @@ def plan_unpack(
 
 def parse_shape(_: _arrays.Operator, x: Any, pattern: str) -> dict[str, Any]:
     layout = Layout("parse_shape", pattern, {})
-    shape = _shape_of(x)
-    run = layout.run(layout.run_length(layout.tensors[0], shape))
-    layout.read(_steps.spelt_out(layout.tensors[0], run), shape)
+    layout.fit(shape_of(x))
     return {name: layout.sizes[number] for number, name in enumerate(layout.names) if name}

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from . import _arrays
-from ._capture import Traced, constant, holds, is_recorded
+from ._capture import Traced, constant, holds, is_recorded, shape_of
 from ._errors import ShapeError, UnknownNameError
 
 
@@ -116,7 +116,7 @@ class _Machine:
 
     def __init__(self, tensors: list[Any], given: list[Any]) -> None:
         self.tensors = tensors
-        self.shapes = [list(x if isinstance(x, (tuple, list)) else x.shape) for x in tensors]
+        self.shapes = [shape_of(x) for x in tensors]
         self.given_sizes = [size for size in given if not isinstance(size, (tuple, list))]
         self.given_runs = [list(run) for run in given if isinstance(run, (tuple, list))]
         self.sizes: dict[int, Any] = {}

@@ -122,8 +122,6 @@ nb::object match(nb::handle text, const nb::tuple& positional, const nb::dict& k
   throw ShapeError(result.error());
 }
 
-nb::str str_of(std::string_view text) { return nb::str(text.data(), text.size()); }
-
 nb::tuple outline(nb::handle text) {
   const auto contract = parsed(text);
   notation::ContractPattern pattern;

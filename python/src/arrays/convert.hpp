@@ -29,6 +29,8 @@ inline bool is_list_or_tuple(nb::handle object) {
 /// Throws a TypeError that says "<demand>, not <the object's type>".
 [[noreturn]] void refuse_type(const std::string& demand, nb::handle object);
 
+inline nb::str str_of(std::string_view text) { return nb::str(text.data(), text.size()); }
+
 /// The text lasts as long as the string does.
 std::string_view utf8_of(nb::handle string);
 

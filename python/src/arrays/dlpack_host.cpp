@@ -24,7 +24,7 @@ DlType dlpack_type_of(DType dtype) {
           static_cast<std::uint8_t>(traits.bits), 1};
 }
 
-nb::str name_of(DType dtype) { return nb::str(dtype_name(dtype).data(), dtype_name(dtype).size()); }
+nb::str name_of(DType dtype) { return str_of(dtype_name(dtype)); }
 
 /// Its memory is the array's own, or else `source`'s.
 struct DlArray {

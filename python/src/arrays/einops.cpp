@@ -296,7 +296,7 @@ class Operator {
     nb::list axes;
     for (const ein::Axis& axis : recipe.axes) {
       const std::string_view name = axis.is_named() ? axis.text.in(recipe.text) : "";
-      axes.append(nb::make_tuple(nb::str(name.data(), name.size()), axis.size));
+      axes.append(nb::make_tuple(str_of(name), axis.size));
     }
     nb::list tensors;
     for (const ein::GroupList& tensor : recipe.tensors) {

@@ -23,8 +23,6 @@ constexpr std::array op_names{"literal",   "decimal",      "name",       "negate
                               "not_equal", "logical_and",  "logical_or", "select"};
 static_assert(op_names.size() == static_cast<std::size_t>(notation::Op::select) + 1);
 
-nb::str str_from(std::string_view text) { return nb::str(text.data(), text.size()); }
-
 nb::object register_or_none(contract::Index index) {
   return index == contract::none ? nb::none() : nb::cast(index);
 }
@@ -36,21 +34,21 @@ nb::object operand_of(const contract::Instruction& instruction) {
   nb::list names;
   for (unsigned number = 0; number < detail::dtype_traits.size(); ++number) {
     if ((instruction.value >> number & 1) == 0) continue;
-    names.append(str_from(dtype_name(static_cast<DType>(number))));
+    names.append(str_of(dtype_name(static_cast<DType>(number))));
   }
   return nb::tuple(names);
 }
 
 nb::str subject_of(const contract::Program& program, const contract::Instruction& instruction) {
   if (instruction.term != contract::none) {
-    return str_from(program.terms[instruction.term].text.in(program.pattern));
+    return str_of(program.terms[instruction.term].text.in(program.pattern));
   }
   if (instruction.opcode > contract::Opcode::dtype_in) return nb::str("what is given");
   const notation::TensorPattern& tensor = program.tensors[instruction.a];
-  return str_from((instruction.opcode == contract::Opcode::dtype_in     ? tensor.dtype_text
-                   : instruction.opcode == contract::Opcode::same_dtype ? tensor.shared_dtype
-                                                                        : tensor.axes_text)
-                      .in(program.pattern));
+  return str_of((instruction.opcode == contract::Opcode::dtype_in     ? tensor.dtype_text
+                 : instruction.opcode == contract::Opcode::same_dtype ? tensor.shared_dtype
+                                                                      : tensor.axes_text)
+                    .in(program.pattern));
 }
 
 nb::tuple program_of(nb::handle text, const nb::tuple& givens) {
@@ -75,7 +73,7 @@ nb::tuple program_of(nb::handle text, const nb::tuple& givens) {
   nb::list sizes;
   nb::list runs;
   for (std::size_t i = 0; i < program.counts.sizes + program.counts.runs; ++i) {
-    (i < program.counts.sizes ? sizes : runs).append(str_from(program.symbols[i].view()));
+    (i < program.counts.sizes ? sizes : runs).append(str_of(program.symbols[i].view()));
   }
   return nb::make_tuple(nb::tuple(code), program.counts.tensors, nb::tuple(sizes), nb::tuple(runs));
 }
