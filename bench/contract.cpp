@@ -5,6 +5,8 @@
 
 #include <stdexcept>
 
+#include "dimwise/core/compiler.hpp"
+
 namespace {
 
 using namespace dimwise::literals;
@@ -15,7 +17,7 @@ using Found = std::array<int64_t, 4>;
 constexpr dimwise::FixedString pattern = "_ b ... (h p) (w p) z^3 c";
 constexpr int64_t example[] = {12, 2, 1, 2, 3, 12, 8, 64, 5};
 
-[[gnu::always_inline]] inline Found by_hand(Shape x, int64_t p, int64_t c) {
+DIMWISE_INLINE Found by_hand(Shape x, int64_t p, int64_t c) {
   const std::size_t n = x.size();
   if (n < 6 || p <= 0 || c < 0 || x[n - 1] != c) throw std::invalid_argument("shape");
   const int64_t height = x[n - 4];
@@ -29,13 +31,13 @@ constexpr int64_t example[] = {12, 2, 1, 2, 3, 12, 8, 64, 5};
   return {x[1], height / p, width / p, z};
 }
 
-[[gnu::always_inline]] inline Found by_match(Shape x, int64_t p, int64_t c) {
+DIMWISE_INLINE Found by_match(Shape x, int64_t p, int64_t c) {
   return dimwise::match<pattern>(x, "p"_d = p, "c"_d = c).get<"b", "h", "w", "z">();
 }
 
 const dimwise::Contract parsed = dimwise::Contract::parse(pattern.view()).value();
 
-[[gnu::noinline]] Found by_parsed(Shape x, int64_t p, int64_t c) {
+DIMWISE_NOINLINE Found by_parsed(Shape x, int64_t p, int64_t c) {
   const auto d = parsed.match(x, "p"_d = p, "c"_d = c);
   return {d["b"], d["h"], d["w"], d["z"]};
 }
@@ -47,7 +49,7 @@ T opaque(T value) {
 }
 
 template <Found (*check)(Shape, int64_t, int64_t)>
-[[gnu::always_inline]] inline void call() {
+DIMWISE_INLINE void call() {
   const Found found = check({opaque(+example), opaque(std::size(example))}, opaque(4), opaque(5));
   asm volatile("" : : "r"(found[0]), "r"(found[1]), "r"(found[2]), "r"(found[3]));
 }

@@ -13,6 +13,8 @@
 #include <cstring>
 #include <string>
 
+#include "dimwise/core/compiler.hpp"
+
 namespace {
 
 using namespace dimwise;
@@ -64,7 +66,7 @@ void time_small_calls() {
 
 // Each is compiled apart, and knows no size.
 
-[[gnu::noinline]] float sum_by_index(const View<float>& x) {
+DIMWISE_NOINLINE float sum_by_index(const View<float>& x) {
   float sum = 0;
   for (std::int64_t i = 0; i < x.shape()[0]; ++i) {
     for (std::int64_t j = 0; j < x.shape()[1]; ++j) {
@@ -74,7 +76,7 @@ void time_small_calls() {
   return sum;
 }
 
-[[gnu::noinline]] float sum_by_pointer(const float* x, const Dims& shape) {
+DIMWISE_NOINLINE float sum_by_pointer(const float* x, const Dims& shape) {
   float sum = 0;
   for (std::int64_t i = 0; i < shape[0]; ++i) {
     for (std::int64_t j = 0; j < shape[1]; ++j) {
@@ -85,7 +87,7 @@ void time_small_calls() {
 }
 
 template <bool is_checked>
-[[gnu::noinline]] void scale_by_index(const View<float>& x) {
+DIMWISE_NOINLINE void scale_by_index(const View<float>& x) {
   for (std::int64_t i = 0; i < x.shape()[0]; ++i) {
     for (std::int64_t j = 0; j < x.shape()[1]; ++j) {
       for (std::int64_t k = 0; k < x.shape()[2]; ++k) {
@@ -96,7 +98,7 @@ template <bool is_checked>
   }
 }
 
-[[gnu::noinline]] void scale_by_pointer(float* x, const Dims& shape) {
+DIMWISE_NOINLINE void scale_by_pointer(float* x, const Dims& shape) {
   for (std::int64_t i = 0; i < shape[0]; ++i) {
     for (std::int64_t j = 0; j < shape[1]; ++j) {
       for (std::int64_t k = 0; k < shape[2]; ++k) {

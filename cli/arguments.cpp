@@ -4,8 +4,11 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <span>
 
 #include "commands.hpp"
+#include "completions.hpp"
 #include "dimwise/core/error.hpp"
 #include "dimwise/model/units.hpp"
 
@@ -145,6 +148,51 @@ void add_own_arguments(CLI::App& parser, const Command& command, Arguments& argu
   }
 }
 
+void declare(CLI::App& parser, const Command& command, Arguments& arguments, SizeFlags& flags) {
+  add_own_arguments(parser, command, arguments, flags);
+  if (command.takes(Extra::freeing)) {
+    add_free_flags(parser, arguments.to_free, flags);
+  } else {
+    add_size_flags(parser, arguments.options, flags);
+  }
+  if (!command.takes(Extra::second_model)) add_limit_flags(parser, arguments);
+  add_common_flags(parser, arguments);
+}
+
+/// The answer that completions.hpp describes, for the words before the cursor and the one at it.
+std::string candidates(CLI::App& app, std::span<const std::string> before,
+                       std::string_view current) {
+  std::string lines;
+  const auto offer = [&](const std::string& word, const std::string& purpose) {
+    if (word.starts_with(current)) lines += word + '\t' + purpose + '\n';
+  };
+  const auto offer_all = [&](std::initializer_list<const char*> words, const char* purpose) {
+    for (const char* word : words) offer(word, purpose);
+  };
+  Arguments arguments;
+  SizeFlags flags;
+  CLI::App* parser = &app;
+  for (const Command& command : commands()) {
+    if (before.empty()) offer(command.name, command.help);
+    if (before.empty() || before[0] != command.name) continue;
+    parser = app.get_subcommand(command.name);
+    declare(*parser, command, arguments, flags);
+    if (command.takes(Extra::format) && before.size() == 1) {
+      offer_all({"triton", "trtexec", "tensorrt-provider"}, "A format");
+    }
+  }
+  const std::string last = before.empty() ? "" : before.back();
+  if (last == "--runtime") offer_all({"onnxruntime-1.24", "onnxruntime-1.32", "onnx"}, "A runtime");
+  if (last == "--completions") offer_all({"bash", "zsh", "fish", "powershell"}, "A shell");
+  if (!current.starts_with('-')) return lines;
+  for (const CLI::Option* option : parser->get_options()) {
+    if (option->get_group().empty()) continue;
+    for (const std::string& name : option->get_lnames())
+      offer("--" + name, option->get_description());
+  }
+  return lines;
+}
+
 Error not_a_command(const std::string& word) {
   std::string message = "'" + word + "' is not a command: use ";
   for (const Command& command : commands()) {
@@ -156,40 +204,47 @@ Error not_a_command(const std::string& word) {
 
 }  // namespace
 
-Arguments parse_arguments(int argc, const char* const* argv) {
+Arguments parse_arguments(const std::vector<std::string>& words) {
   Arguments arguments;
   SizeFlags flags;
   CLI::App app("Exact symbolic shapes of ONNX models, and the input sizes they accept.", "dimwise");
+  // Or else a path such as /models/a.onnx would be a flag on Windows.
+  app.allow_windows_style_options(false);
   app.require_subcommand(0, 1);
   const CLI::Option* version = app.add_flag("--version")->description("Print the version");
+  std::string shell;
+  const CLI::Option* completions =
+      app.add_option("--completions", shell, "Print the script for bash, zsh, fish or powershell")
+          ->type_name("SHELL");
   app.add_flag("--json")->group("");
   for (const Command& command : commands()) {
     CLI::App& parser = *app.add_subcommand(command.name, command.help);
     // Only the command that is used declares its flags, so that the program starts quickly.
     parser.preparse_callback([&](std::size_t /*words_left*/) {
       arguments.command = &command;
-      add_own_arguments(parser, command, arguments, flags);
-      if (command.takes(Extra::freeing)) {
-        add_free_flags(parser, arguments.to_free, flags);
-      } else {
-        add_size_flags(parser, arguments.options, flags);
-      }
-      if (!command.takes(Extra::second_model)) add_limit_flags(parser, arguments);
-      add_common_flags(parser, arguments);
+      declare(parser, command, arguments, flags);
     });
+  }
+  if (words.size() > 2 && words[1] == "--complete" && words.back().starts_with(':')) {
+    return {.announcement = {"candidates", candidates(app, {words.begin() + 2, words.end() - 1},
+                                                      words.back().substr(1))}};
   }
 
   try {
-    app.parse(argc, argv);
+    // CLI11 takes them from the back, and without the program's name.
+    app.parse(std::vector(words.rbegin(), words.rend() - (words.empty() ? 0 : 1)));
   } catch (const CLI::CallForHelp&) {
     arguments.command = nullptr;
-    arguments.help = app.help();
+    arguments.announcement = {"help", app.help()};
     return arguments;
   } catch (const std::runtime_error& error) {
-    if (arguments.command == nullptr && argc > 1 && argv[1][0] != '-') throw not_a_command(argv[1]);
+    if (arguments.command == nullptr && words.size() > 1 && !words[1].starts_with('-')) {
+      throw not_a_command(words[1]);
+    }
     throw Error("usage", error.what());
   }
   if (version->count() > 0) return {};
+  if (completions->count() > 0) return {.announcement = {"completions", completion_script(shell)}};
   if (arguments.command == nullptr) {
     throw Error("usage", "a command is needed, as in: dimwise check model.onnx");
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "dimwise/model/options.hpp"
@@ -27,9 +28,10 @@ struct SizeFlags {
 };
 
 struct Arguments {
-  /// Null if only the `help` was asked for, or if that is empty, the version.
+  /// Null if only the `announcement` was asked for, or if that has no key, the version.
   const Command* command = nullptr;
-  std::string help;
+  /// Its key in JSON, and its text.
+  std::pair<std::string, std::string> announcement;
   std::vector<std::string> models;
   /// What to explain, the format of a config, or the new model of a diff.
   std::string name;
@@ -45,7 +47,7 @@ struct Arguments {
 };
 
 /// Throws an Error with the code "usage".
-Arguments parse_arguments(int argc, const char* const* argv);
+Arguments parse_arguments(const std::vector<std::string>& words);
 /// Adds what the flags say to the options, or throws an Error with the code "usage".
 void apply_size_flags(const SizeFlags& flags, Arguments& arguments);
 

@@ -63,7 +63,7 @@ bool report(const std::string& model, const Arguments& arguments, const Console&
   protect_models(arguments, analysis, "the report");
   std::ostringstream page;
   // A page is passed on, and the folders of whoever made it need not be.
-  write_html(page, analysis, model == "-" ? "" : file_name(model));
+  write_html(page, analysis, model == "-" ? "" : platform::name_of(model));
   save_text(arguments.output, page.view());
   return show(analysis, Listing::signature, console);
 }

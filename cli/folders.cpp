@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <iterator>
 
 #include "dimwise/core/error.hpp"
+#include "platform/paths.hpp"
 
 namespace dimwise::cli {
 namespace {
@@ -14,15 +16,18 @@ namespace fs = std::filesystem;
 std::vector<std::string> models_in(const std::string& folder) {
   std::vector<std::string> models;
   std::error_code failure;
-  for (fs::recursive_directory_iterator entry(folder, failure), end; !failure && entry != end;
+  const fs::path top = platform::native_path(folder);
+  const bool is_closed = platform::separators.find(folder.back()) != std::string_view::npos;
+  for (fs::recursive_directory_iterator entry(top, failure), end; !failure && entry != end;
        entry.increment(failure)) {
-    std::string ending = entry->path().extension().string();
+    std::string ending = platform::text_of(entry->path().extension());
     for (char& c : ending) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
     std::error_code ignored;
-    if (entry->path().filename().string().starts_with('.')) {
+    if (platform::text_of(entry->path().filename()).starts_with('.')) {
       entry.disable_recursion_pending();
     } else if (ending == ".onnx" && !entry->is_directory(ignored)) {
-      models.push_back(entry->path().string());
+      models.push_back(folder + (is_closed ? "" : "/") +
+                       platform::text_of(entry->path().lexically_relative(top)));
     }
   }
   if (failure) throw Error("unreadable-file", "cannot list '" + folder + "': " + failure.message());
@@ -36,12 +41,14 @@ std::vector<std::string> models_in(const std::string& folder) {
 
 std::vector<std::string> with_folders_listed(const std::vector<std::string>& paths) {
   std::vector<std::string> models;
-  for (const std::string& path : paths) {
-    std::error_code ignored;
-    if (path == "-" || !fs::is_directory(path, ignored)) {
-      models.push_back(path);
-    } else {
-      std::ranges::move(models_in(path), std::back_inserter(models));
+  for (const std::string& word : paths) {
+    for (const std::string& path : platform::with_wildcards_expanded(word)) {
+      const auto version = platform::version_of(path);
+      if (path != "-" && version && version->is_folder) {
+        std::ranges::move(models_in(path), std::back_inserter(models));
+      } else {
+        models.push_back(path);
+      }
     }
   }
   return models;

@@ -17,7 +17,7 @@ namespace {
 enum ExitCode : std::uint8_t { fine = 0, model_fails = 1, cannot_start = 2 };
 
 /// Looked for apart from the parser, so that even a usage error is reported as JSON.
-bool wants_json(std::span<char*> words) {
+bool wants_json(std::span<const std::string> words) {
   const auto end = std::ranges::find(words, std::string_view("--"));
   return std::find(words.begin(), end, std::string_view("--json")) != end;
 }
@@ -26,9 +26,9 @@ class Program {
  public:
   explicit Program(bool json) : json_(json) {}
 
-  ExitCode run(int argc, char** argv) {
+  ExitCode run(const std::vector<std::string>& words) {
     const ExitCode code = guarded({std::cout, json_}, [&] {
-      arguments_ = parse_arguments(argc, argv);
+      arguments_ = parse_arguments(words);
       return dispatch();
     });
     if (json_) std::cout << '\n';
@@ -40,8 +40,9 @@ class Program {
  private:
   ExitCode dispatch() {
     if (arguments_.command == nullptr) {
-      return arguments_.help.empty() ? announce("version", DIMWISE_VERSION, "dimwise ")
-                                     : announce("help", arguments_.help, "");
+      const auto& [key, text] = arguments_.announcement;
+      return key.empty() ? announce("version", DIMWISE_VERSION, "dimwise ")
+                         : announce(key, text, "");
     }
     if (arguments_.policy) arguments_.options.policy = load_policy(*arguments_.policy);
     if (!json_ && takes_escapes(Stream::error)) {
@@ -62,7 +63,7 @@ class Program {
     if (json_) {
       write_json(std::cout, key, text);
     } else {
-      std::cout << prefix << text << (text.ends_with('\n') ? "" : "\n");
+      std::cout << prefix << text << (text.empty() || text.ends_with('\n') ? "" : "\n");
     }
     return fine;
   }
@@ -141,8 +142,7 @@ class Program {
 const char* malloc_conf = "thp:always,narenas:1,oversize_threshold:0";
 
 int main(int argc, char** argv) {
+  const std::vector<std::string> words = dimwise::platform::start_program(argc, argv);
   std::ios::sync_with_stdio(false);
-  dimwise::platform::survive_size_limit();
-  const bool json = dimwise::cli::wants_json({argv, static_cast<std::size_t>(argc)});
-  return dimwise::cli::Program(json).run(argc, argv);
+  return dimwise::cli::Program(dimwise::cli::wants_json(words)).run(words);
 }

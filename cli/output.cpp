@@ -1,12 +1,11 @@
 #include "output.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <filesystem>
-#include <fstream>
 
 #include "dimwise/core/error.hpp"
+#include "platform/input_file.hpp"
 #include "platform/process.hpp"
 
 namespace dimwise::cli {
@@ -14,21 +13,27 @@ namespace {
 
 /// Also where the file is yet to be downloaded.
 bool is_same_place(const std::string& a, const std::string& b) {
-  namespace fs = std::filesystem;
+  if (platform::is_one_file(a, b)) return true;
   std::error_code failure;
-  if (fs::equivalent(a, b, failure)) return true;
-  const fs::path place = fs::weakly_canonical(fs::absolute(a, failure), failure);
-  return !place.empty() && place == fs::weakly_canonical(b, failure);
+  const auto place_of = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(
+        std::filesystem::absolute(platform::native_path(path), failure), failure);
+  };
+  const std::filesystem::path place = place_of(a);
+  return !place.empty() && place == place_of(b);
+}
+
+bool is_regular_file(const std::string& path) {
+  return platform::version_of(path).value_or(platform::FileVersion()).is_regular;
 }
 
 /// Every model begins with a control character, and weights soon have one.
 bool is_binary_file(const std::string& path) {
-  std::error_code failure;
-  if (!std::filesystem::is_regular_file(path, failure)) return false;
-  std::array<char, 4096> head{};
-  const auto count = std::ifstream(path, std::ios::binary).read(head.data(), head.size()).gcount();
-  return std::any_of(head.begin(), head.begin() + count,
-                     [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; });
+  const auto file = is_regular_file(path) ? platform::InputFile::open_data(path) : nullptr;
+  if (!file) return false;
+  std::string head(static_cast<std::size_t>(std::min<std::uint64_t>(file->size(), 4096)), '\0');
+  file->read(0, head);
+  return std::ranges::any_of(head, [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; });
 }
 
 }  // namespace
@@ -41,10 +46,8 @@ void protect_models(const Arguments& arguments, const Analysis& analysis, const 
   const std::string& output = arguments.output;
   if (output == "-") return;
   const std::string& path = arguments.models.front();
-  std::error_code failure;
-  if (std::filesystem::is_regular_file(output, failure) &&
-      (path == "-" ? is_redirected(platform::Stream::input, output)
-                   : is_same_place(path, output))) {
+  if (is_regular_file(output) && (path == "-" ? is_redirected(platform::Stream::input, output)
+                                              : is_same_place(path, output))) {
     throw Error("usage", what + " would overwrite the model");
   }
   for (const std::string& data : analysis.data_files()) {
@@ -58,12 +61,8 @@ void protect_models(const Arguments& arguments, const Analysis& analysis, const 
   }
 }
 
-std::string file_name(const std::string& path) {
-  return std::filesystem::path(path).filename().string();
-}
-
 std::string namespace_for(const std::string& path) {
-  std::string stem = path == "-" ? "" : file_name(path);
+  std::string stem = path == "-" ? "" : platform::name_of(path);
   stem = stem.substr(0, stem.find('.'));
   for (char& c : stem) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : '_';
   const bool starts_well = !stem.empty() && std::isalpha(static_cast<unsigned char>(stem[0])) != 0;

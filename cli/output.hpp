@@ -18,7 +18,4 @@ void protect_models(const Arguments& arguments, const Analysis& analysis, const 
 /// "gen/u-net.hpp" gives "u_net_shapes", which cannot be a keyword.
 std::string namespace_for(const std::string& path);
 
-/// The path without its folders.
-std::string file_name(const std::string& path);
-
 }  // namespace dimwise::cli

@@ -23,7 +23,7 @@ function(dimwise_adapter_test name header folders)
   endif()
   add_executable(${name}_adapter tests/adapters/${name}.cpp)
   target_include_directories(${name}_adapter SYSTEM PRIVATE ${DIMWISE_${name}_INCLUDE_DIR})
-  target_compile_options(${name}_adapter PRIVATE ${dimwise_warnings} -O0)
+  target_compile_options(${name}_adapter PRIVATE ${dimwise_warnings} ${dimwise_least_optimisation})
   target_link_libraries(${name}_adapter PRIVATE dimwise::contract ${libraries})
   if(name MATCHES "torch|onnxruntime")
     # These may need a newer libstdc++ than the compiler's. The loader finds it beside them.

@@ -2,7 +2,7 @@
 
 find_package(benchmark 1.7 CONFIG QUIET)
 if(NOT benchmark_FOUND)
-  dimwise_fetch(benchmark google/benchmark v1.7.1
+  dimwise_fetch(benchmark
                 OFF BENCHMARK_ENABLE_TESTING BENCHMARK_ENABLE_INSTALL BENCHMARK_ENABLE_WERROR)
 endif()
 

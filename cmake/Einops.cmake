@@ -4,7 +4,7 @@
 if(NOT TARGET hwy::hwy AND NOT TARGET hwy)
   find_package(hwy 1.0.3 CONFIG QUIET)
   if(NOT TARGET hwy::hwy)
-    dimwise_fetch(highway google/highway 1.0.3
+    dimwise_fetch(highway
                   OFF HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
   endif()
 endif()
@@ -14,9 +14,16 @@ endif()
 
 dimwise_library(kernels STATIC src/kernels)
 dimwise_link_dependency(dimwise_kernels hwy::hwy)
-# SSSE3 would serve few processors that SSE4 does not, at a fifth of the compile time.
-set(dimwise_highway_targets HWY_DISABLED_TARGETS=HWY_SSSE3)
-target_compile_definitions(dimwise_kernels PRIVATE ${dimwise_highway_targets})
+# SSSE3 would serve few processors that SSE4 does not, at a fifth of the compile time. Our code for
+# SVE gains nothing from knowing the length of a vector.
+set(unused_targets "HWY_SSSE3|HWY_SVE_256|HWY_SVE2_128")
+set(dimwise_highway_targets "HWY_DISABLED_TARGETS=(${unused_targets})")
+set_source_files_properties(src/kernels/copy_simd.cpp src/kernels/convert_simd.cpp
+  PROPERTIES COMPILE_DEFINITIONS ${dimwise_highway_targets})
+# These hold tiles of a fixed size in registers, so with SVE they use NEON.
+set_source_files_properties(
+  src/kernels/blocks_simd.cpp src/kernels/multiply_simd.cpp src/kernels/reduce_simd.cpp
+  PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets}|HWY_SVE|HWY_SVE2)")
 
 find_package(OpenMP QUIET COMPONENTS CXX)
 if(OpenMP_CXX_FOUND)
@@ -45,4 +52,4 @@ target_link_libraries(dimwise_einops PRIVATE dimwise_kernels)
 set_source_files_properties(
   src/kernels/convert_simd.cpp src/kernels/reduce_simd.cpp
   src/kernels/reduce_plain.cpp src/kernels/multiply.cpp src/kernels/multiply_elementwise.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<OR:$<CONFIG:Debug>,$<BOOL:${MSVC}>>>:-O3>)

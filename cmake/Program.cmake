@@ -3,6 +3,9 @@
 # Most of a short run goes on loading shared libraries, so the program links the C++ library and
 # fmt statically where it can.
 function(dimwise_start_quickly program)
+  if(NOT LINUX)
+    return()
+  endif()
   include(CheckLinkerFlag)
   check_linker_flag(CXX "-static-libstdc++;-static-libgcc;LINKER:--as-needed,--gc-sections"
                     DIMWISE_HAVE_STATIC_RUNTIME)
@@ -23,7 +26,7 @@ endfunction()
 if(NOT TARGET CLI11::CLI11)
   find_package(CLI11 2.1 CONFIG QUIET)
 endif()
-dimwise_headers(cli11 CLIUtils/CLI11 v2.1.2 TARGET CLI11::CLI11)
+dimwise_headers(cli11 TARGET CLI11::CLI11)
 
 dimwise_sources(cli_sources cli)
 add_executable(dimwise ${cli_sources})
@@ -35,6 +38,6 @@ dimwise_start_quickly(dimwise)
 # A large model fills some dozens of megabytes once. Taking them a small page at a time is a fifth of
 # the run, and jemalloc can ask for huge ones: see cli/main.cpp.
 find_library(DIMWISE_JEMALLOC libjemalloc_pic.a)
-if(DIMWISE_JEMALLOC AND NOT DIMWISE_SANITIZE)
+if(DIMWISE_JEMALLOC AND LINUX AND NOT DIMWISE_SANITIZE)
   target_link_libraries(dimwise PRIVATE ${DIMWISE_JEMALLOC} ${CMAKE_DL_LIBS} pthread)
 endif()

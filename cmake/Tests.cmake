@@ -2,7 +2,7 @@
 
 find_package(GTest 1.12 CONFIG QUIET)
 if(NOT GTest_FOUND)
-  dimwise_fetch(googletest google/googletest release-1.12.1 OFF BUILD_GMOCK INSTALL_GTEST)
+  dimwise_fetch(googletest OFF BUILD_GMOCK INSTALL_GTEST)
 endif()
 
 file(GLOB test_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true tests/*)
@@ -27,14 +27,14 @@ foreach(folder IN LISTS test_folders)
   endif()
   # Optimising a test takes longer than it saves, except for the algebra's random formulas.
   if(NOT part STREQUAL "symbolic")
-    target_compile_options(${part}_tests PRIVATE $<$<CONFIG:Release>:-O0>)
+    target_compile_options(${part}_tests PRIVATE $<$<CONFIG:Release>:${dimwise_least_optimisation}>)
   endif()
   add_test(NAME ${part} COMMAND ${part}_tests --gtest_brief=1
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
 add_executable(einops_cases EXCLUDE_FROM_ALL tools/einops_cases.cpp)
-target_compile_options(einops_cases PRIVATE -O0)
+target_compile_options(einops_cases PRIVATE ${dimwise_least_optimisation})
 target_link_libraries(einops_cases PRIVATE dimwise::einops dimwise_internal)
 
 include(cmake/Adapters.cmake)

@@ -1,7 +1,8 @@
 # The package's two extension modules. Beside them go links to its Python files, so that the package
 # can be imported from <build>/python and an edit needs no build.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG REQUIRED)
@@ -16,7 +17,9 @@ function(dimwise_python_module name)
     return()
   endif()
   set(module python_${name})
-  nanobind_add_module(${module} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN dimwise ${sources})
+  # A wheel for Python 3.12 also serves all later ones.
+  nanobind_add_module(${module} STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN dimwise
+                      ${sources})
   set_target_properties(${module} PROPERTIES OUTPUT_NAME _${name}
                         LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
   target_include_directories(${module} PRIVATE src)
@@ -33,6 +36,12 @@ dimwise_python_module(arrays dimwise::contract dimwise::einops Python::NumPy)
 
 if(SKBUILD)
   install(TARGETS dimwise RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  set(licences ${SKBUILD_METADATA_DIR}/licenses/third-party)
+  execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/python_licences.py
+                          ${CMAKE_CURRENT_BINARY_DIR}/licences COMMAND_ERROR_IS_FATAL ANY)
+  install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/licences/ DESTINATION ${licences} COMPONENT wheel)
+  # In a manylinux image, auditwheel adds GCC's OpenMP library.
+  install(DIRECTORY /usr/share/licenses/libgcc DESTINATION ${licences} COMPONENT wheel OPTIONAL)
   return()
 endif()
 

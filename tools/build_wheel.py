@@ -1,4 +1,4 @@
-"""Builds an sdist, and from it a wheel that carries the libraries it needs, with their licences.
+"""Builds an sdist, from it a wheel that carries its libraries, and from that the program alone.
 
 Run it as `./dev wheel`. The licences come from Debian's packages, so it needs a system like it.
 """
@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import distribution
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -18,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Debian's packages of the libraries that are compiled in.
 COMPILED_IN = [
     "libcli11-dev",
+    "libfast-float-dev",
     "libfmt-dev",
     "libhwy-dev",
     "libjemalloc-dev",
@@ -29,7 +29,7 @@ COMPILED_IN = [
 
 
 def run_module(*arguments: str | Path) -> None:
-    subprocess.run([sys.executable, "-m", *arguments], check=True)
+    subprocess.run([sys.executable, "-m", *arguments], check=True, cwd=ROOT)
 
 
 def only(folder: Path, pattern: str) -> Path:
@@ -59,29 +59,16 @@ def debian_licences(packages: set[str]) -> dict[str, str]:
     return texts
 
 
-def python_licences() -> dict[str, str]:
-    texts = {}
-    for name, file in [("nanobind", "LICENSE"), ("numpy", "LICENSE.txt")]:
-        texts[name] = distribution(name).read_text(f"licenses/{file}") or sys.exit(
-            f"{name} has no {file}"
-        )
-    # nanobind brings this hash table, whose licence is the first comment of its header.
-    header = distribution("nanobind").locate_file("nanobind/ext/robin_map/include/tsl/robin_map.h")
-    texts["robin-map"] = header.read_text().partition("*/")[0] + "*/\n"
-    return texts
-
-
 def add_licences(unpacked: Path) -> None:
     carried = {package_of(library) for library in unpacked.glob("dimwise.libs/*")}
     folder = only(unpacked, "*.dist-info") / "licenses/third-party"
-    folder.mkdir()
-    for name, text in (debian_licences({*COMPILED_IN, *carried}) | python_licences()).items():
+    for name, text in debian_licences({*COMPILED_IN, *carried}).items():
         (folder / f"{name}.txt").write_text(text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the two files")
+    parser.add_argument("folder", type=Path, help="for the three files")
     folder = parser.parse_args().folder
     if not shutil.which("dpkg-query"):
         parser.error("this needs Debian's packages; elsewhere, use `pip wheel .`")
@@ -90,13 +77,13 @@ def main() -> None:
         work = Path(name)
         # The sdist is unpacked under TMPDIR, and with relative paths ccache knows its sources.
         os.environ.update(TMPDIR=name, CCACHE_BASEDIR=name)
-        # Without isolation, nanobind and NumPy are the copies whose licences we read.
         run_module("build", "--no-isolation", "--outdir", work / "built", ROOT)
         run_module("auditwheel", "repair", "-w", work / "repaired", only(work, "built/*.whl"))
         run_module("wheel", "unpack", "-d", work / "unpacked", only(work, "repaired/*.whl"))
         add_licences(only(work, "unpacked/*"))
-        run_module("wheel", "pack", "-d", folder, only(work, "unpacked/*"))
+        run_module("wheel", "pack", "-d", folder.resolve(), only(work, "unpacked/*"))
         shutil.copy(only(work, "built/*.tar.gz"), folder)
+    run_module("tools.pack_program", folder.resolve())
 
 
 if __name__ == "__main__":

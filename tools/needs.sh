@@ -9,7 +9,7 @@ conda=$downloads/conda
 # Debian packages. CMake fetches a library that is missing, so elsewhere only the tools matter.
 build_packages=(g++ cmake ninja-build ccache libfmt-dev libprotozero-dev libcli11-dev
                 nlohmann-json3-dev libtomlplusplus-dev libhwy-dev libopenblas-dev libgtest-dev
-                libbenchmark-dev libxxhash-dev libjemalloc-dev)
+                libbenchmark-dev libxxhash-dev libjemalloc-dev libfast-float-dev)
 
 say() { echo "dev: $*" >&2; }
 has() { command -v "$1" >/dev/null; }
@@ -19,8 +19,13 @@ is_installed() {
     g++) has c++ ;;
     ninja-build) has ninja ;;
     clang-19) has clang++-19 ;;
+    g++-aarch64-linux-gnu) has aarch64-linux-gnu-g++ ;;
+    g++-mingw-w64-x86-64-posix) has x86_64-w64-mingw32-g++-posix ;;
+    qemu-user) has qemu-aarch64 ;;
+    wine64) [[ -x /usr/lib/wine/wine64 ]] ;;
+    xz-utils) has xz ;;
     llvm-19) has llvm-symbolizer-19 ;;
-    ccache | chromium) has "$1" || ! has apt-get ;; # One can do without these.
+    ccache | chromium | fish | zsh) has "$1" || ! has apt-get ;; # One can do without these.
     python3-venv) python3 -c 'import ensurepip' ;;
     python3-dev) [[ -f $(python3 -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h ]] ;;
     lib*-dev | nlohmann-json3-dev)
@@ -98,6 +103,38 @@ need_newer() {
   printf '%s\n' "$2" "${found:-0}" | sort --check=quiet --version-sort && return
   [[ -x $prefix/bin/$1 ]] || from_conda_forge "$prefix" "$3>=$2"
   PATH=$prefix/bin:$PATH
+}
+
+# Sets `library_sources` to the CMake flags that build our libraries for another system. They are
+# Debian's copies, so that this needs no other server: the sources of two, and the rest's headers.
+need_library_sources() {
+  local folder=$downloads/sources name
+  need "${build_packages[@]}" xz-utils
+  if [[ ! -d $folder/headers ]]; then
+    say "getting the sources of fmt and Highway into $folder"
+    mkdir -p "$folder"/{lists/partial,parts,fmt,highway}
+    (
+      cd "$folder" || exit
+      # apt keeps these lists to itself, so the system's settings stay as they are.
+      # shellcheck disable=SC2016
+      apt-get indextargets --format 'deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(REPO_URI) $(RELEASE) main' \
+        'Label: Debian' 'Identifier: Packages' | sort -u >debian.list
+      local apt=(apt-get -qq -o "Dir::Etc::SourceList=$folder/debian.list" -o APT::Sandbox::User=root
+                 -o "Dir::Etc::SourceParts=$folder/parts" -o "Dir::State::Lists=$folder/lists"
+                 -o "Dir::Cache=$folder/cache")
+      "${apt[@]}" update
+      "${apt[@]}" source --download-only fmtlib highway
+      tar -xf fmtlib_*.orig.tar.* -C fmt --strip-components=1
+      tar -xf highway_*.orig.tar.* -C highway --strip-components=1
+      mkdir headers
+      ln -s /usr/include/{CLI,fast_float,nlohmann,protozero,toml++,xxhash.h} headers
+    ) >&2
+  fi
+  library_sources=("-DFETCHCONTENT_SOURCE_DIR_"{"FMT=$folder/fmt","HIGHWAY=$folder/highway"}
+                   -DFETCHCONTENT_SOURCE_DIR_GOOGLETEST=/usr/src/googletest)
+  for name in CLI11 FAST_FLOAT NLOHMANN_JSON PROTOZERO TOMLPLUSPLUS XXHASH; do
+    library_sources+=("-DFETCHCONTENT_SOURCE_DIR_$name=$folder/headers")
+  done
 }
 
 need_wheel_tools() {

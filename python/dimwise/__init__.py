@@ -88,11 +88,12 @@ else:
 
     # A fork waits for an import, or the child would wait for a thread that it does not have.
     _importing = _thread.RLock()
-    _os.register_at_fork(
-        before=_importing.acquire,
-        after_in_parent=_importing.release,
-        after_in_child=_importing.release,
-    )
+    if hasattr(_os, "register_at_fork"):
+        _os.register_at_fork(
+            before=_importing.acquire,
+            after_in_parent=_importing.release,
+            after_in_child=_importing.release,
+        )
 
     # A name is imported on its first use, so that nobody loads a library that they do not need.
     _NAMES = {

@@ -53,6 +53,10 @@ class Library:
         """A new array and its export. None asks for a DLArray."""
         return None
 
+    def multiply(self, out: Any, a: Any, b: Any) -> bool:
+        """Writes a large matrix product, with all three given by DLPack. False if it has no BLAS."""
+        return False
+
     # Around a call of the kernels.
 
     def agrees(self, operation: str, x: Any) -> bool:
@@ -174,6 +178,15 @@ class NumPy(Library):
             raise ShapeError("rearrange_into: the output overlaps itself", "wrong-output")
         out[...] = x
 
+    def multiply(self, out: Any, a: Any, b: Any) -> bool:
+        out, a, b = map(self.np.from_dlpack, (out, a, b))
+        # Before NumPy 2.2.5, what comes by DLPack is read-only.
+        if not out.flags.writeable:
+            return False
+        with self.np.errstate(all="ignore"):
+            self.np.matmul(a, b, out=out)
+        return True
+
     def computed(self, x: Any) -> Any:
         return x[()] if x.ndim == 0 else x
 
@@ -230,6 +243,11 @@ class Torch(Library):
     def view(self, x: Any, part: DLArray) -> Any:
         # Only a view that torch makes shares the count of writes that autograd checks.
         return x.as_strided(part.shape, part.strides)
+
+    def multiply(self, out: Any, a: Any, b: Any) -> bool:
+        out, a, b = map(self.torch.from_dlpack, (out, a, b))
+        self.torch.bmm(a, b, out=out)
+        return True
 
     def empty(self, like: Any, shape: Shape, dtype: str | None) -> tuple[Any, object]:
         made = like.new_empty(shape, dtype=dtype and getattr(self.torch, dtype))
@@ -376,6 +394,11 @@ _MOST_TYPES = 256
 def _instance(kind: Any, module: Any) -> Library:
     library: Library = kind(module)
     return library
+
+
+def multiply_matrices(library: Library | None, out: Any, a: Any, b: Any) -> bool:
+    """For the native module, to which NumPy is None."""
+    return (library or _instance(NumPy, sys.modules["numpy"])).multiply(out, a, b)
 
 
 def _identify(x: Any) -> Library:

@@ -18,7 +18,8 @@ def _after_fork() -> None:
     _generation += _model.is_any_call_running()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 class Origin:

@@ -115,8 +115,8 @@ class Judge {
     }
     // The debts that few credits can pay come first, and draw on the least useful credits.
     const auto degree = [](const Part& part) { return part.factors.size(); };
-    std::ranges::sort(debts, std::greater<>(), degree);
-    std::ranges::sort(credits, {}, degree);
+    std::ranges::stable_sort(debts, std::greater<>(), degree);
+    std::ranges::stable_sort(credits, {}, degree);
     for (Part& debt : debts) {
       for (Part& credit : credits) {
         if (debt.count == 0 || credit.count == 0 || pairings_left_ <= 0) continue;
@@ -150,7 +150,7 @@ std::vector<Moment> undominated(std::vector<Moment> moments) {
   std::vector<Ranked> ranked;
   ranked.reserve(moments.size());
   for (Moment& moment : moments) ranked.push_back({judge.samples_of(moment.terms), &moment});
-  std::ranges::sort(ranked, [](const Ranked& a, const Ranked& b) {
+  std::ranges::stable_sort(ranked, [](const Ranked& a, const Ranked& b) {
     return a.samples != b.samples ? a.samples > b.samples : a.moment->node < b.moment->node;
   });
   std::vector<Ranked> kept;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cost/dominance.hpp"
+#include "dimwise/core/compiler.hpp"
 
 namespace dimwise::analysis {
 namespace {
@@ -141,8 +142,8 @@ class Sweep {
       Held& held = held_[column];
       positives_ -= held.now > 0 ? 1 : 0;
       negatives_ -= held.now < 0 ? 1 : 0;
-      has_overflowed_ |= is_taken ? __builtin_add_overflow(held.now, coefficient, &held.now)
-                                  : __builtin_sub_overflow(held.now, coefficient, &held.now);
+      has_overflowed_ |= is_taken ? detail::add_overflows(held.now, coefficient, held.now)
+                                  : detail::sub_overflows(held.now, coefficient, held.now);
       positives_ += held.now > 0 ? 1 : 0;
       negatives_ += held.now < 0 ? 1 : 0;
       held.greatest = std::max(held.greatest, held.now);

@@ -7,6 +7,7 @@
 
 #include "conditions/describer.hpp"
 #include "conditions/listing.hpp"
+#include "dimwise/core/compiler.hpp"
 #include "infer/operators.hpp"
 
 namespace dimwise::analysis {
@@ -121,12 +122,12 @@ class UsageWalk {
   }
 
   // Unless it is inlined, g++ drops a call that does nothing but prefetch.
-  [[gnu::always_inline]] void prefetch(NodeId id) const {
+  DIMWISE_INLINE void prefetch(NodeId id) const {
     for (const ValueId output : model_.outputs_of(model_.nodes[id])) {
       if (output == none) continue;
-      __builtin_prefetch(&study_.inference().values[output]);
-      __builtin_prefetch(&study_.inference().values[output].elements);
-      __builtin_prefetch(&model_.values[output]);
+      detail::prefetch(&study_.inference().values[output]);
+      detail::prefetch(&study_.inference().values[output].elements);
+      detail::prefetch(&model_.values[output]);
     }
   }
 

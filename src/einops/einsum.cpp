@@ -197,7 +197,7 @@ class Contraction {
     Run along = run_of(order, a, b, out);
     // A few strided passes take less time than a call for every handful of elements.
     if (along.axis.size < useful_side / 2) {
-      std::ranges::sort(order, {}, [&](int64_t label) { return sizes_[label]; });
+      std::ranges::stable_sort(order, {}, [&](int64_t label) { return sizes_[label]; });
       along = run_of(order, a, b, out);
     }
     kernels::multiply_elementwise(type_.dtype, out.data, a.data, b.data,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "dimwise/contract/shape_error.hpp"
+#include "dimwise/core/compiler.hpp"
 #include "einops/shapes.hpp"
 #include "platform/pages.hpp"
 
@@ -78,14 +79,14 @@ AnyArray::AnyArray(void* data, ElementType type, const Dims& shape, const Dims& 
   const auto bytes = static_cast<int64_t>(type.bytes);
   // One step past the end of every axis must fit too, since loops compute it.
   int64_t reach = 0;
-  if (__builtin_mul_overflow(size_, bytes, &reach)) refuse_size(shape_, strides_);
+  if (detail::mul_overflows(size_, bytes, reach)) refuse_size(shape_, strides_);
   reach = end_byte_ = bytes;
   for (std::size_t i = 0; i < rank(); ++i) {
     int64_t step = 0;
     int64_t whole = 0;
-    if (__builtin_mul_overflow(strides_[i], bytes, &step) ||
-        __builtin_mul_overflow(step, step < 0 ? -shape_[i] : shape_[i], &whole) ||
-        __builtin_add_overflow(reach, whole, &reach)) {
+    if (detail::mul_overflows(strides_[i], bytes, step) ||
+        detail::mul_overflows(step, step < 0 ? -shape_[i] : shape_[i], whole) ||
+        detail::add_overflows(reach, whole, reach)) {
       refuse_size(shape_, strides_);
     }
     (step < 0 ? first_byte_ : end_byte_) += step * (shape_[i] - 1);
@@ -101,7 +102,7 @@ AnyArray::AnyArray(const void* data, ElementType type, const Dims& shape, const 
 AnyArray AnyArray::allocate(ElementType type, const Dims& shape) {
   constexpr std::size_t alignment = 64;
   int64_t bytes = 0;
-  if (__builtin_mul_overflow(ein::checked_count(shape), type.bytes, &bytes)) {
+  if (detail::mul_overflows(ein::checked_count(shape), type.bytes, bytes)) {
     refuse_size(shape, row_major_strides(shape));
   }
   auto* const block = static_cast<std::byte*>(::operator new(bytes + alignment));

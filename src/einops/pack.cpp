@@ -1,5 +1,6 @@
 // pack, unpack and add_axes: the operations that name positions rather than every axis.
 #include "dimwise/contract/shape_error.hpp"
+#include "dimwise/core/compiler.hpp"
 #include "einops/memory.hpp"
 #include "einops/shapes.hpp"
 
@@ -19,7 +20,7 @@ Dims spliced(const Dims& dims, size_t start, size_t count, const Dims& replaceme
 }
 
 int64_t add_length(const Recipe& recipe, int64_t total, int64_t length) {
-  if (__builtin_add_overflow(total, length, &total)) {
+  if (detail::add_overflows(total, length, total)) {
     fail(recipe, "too-large", "the packed axis is too long for 64 bits");
   }
   return total;

@@ -1,6 +1,7 @@
 #include "einops/shapes.hpp"
 
 #include "dimwise/contract/shape_error.hpp"
+#include "dimwise/core/compiler.hpp"
 #include "dimwise/einops/parsed_shape.hpp"
 
 namespace dimwise::ein {
@@ -38,7 +39,7 @@ int64_t checked_count(std::span<const int64_t> shape) {
       is_empty = true;
     } else if (size < 0) {
       throw ShapeError("negative-size", text_of(to_dims(shape)) + " has a negative size");
-    } else if (__builtin_mul_overflow(product, size, &product)) {
+    } else if (detail::mul_overflows(product, size, product)) {
       throw ShapeError("too-large", text_of(to_dims(shape)) + " has too many elements for 64 bits");
     }
   }
@@ -86,7 +87,7 @@ bool InputShape::solve(const Group& group, std::size_t axis, Dims& sizes) const 
     if (sizes[factor] == unknown_size) {
       if (missing != no_axis) return false;
       missing = factor;
-    } else if (__builtin_mul_overflow(known, sizes[factor], &known)) {
+    } else if (detail::mul_overflows(known, sizes[factor], known)) {
       refuse(axis, quoted(recipe_, group.text) + " does not fit 64 bits");
     }
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dimwise/core/compiler.hpp"
 #include "graph/model.hpp"
 #include "graph/name_hash.hpp"
 
@@ -23,7 +24,7 @@ class NameTable {
 
   /// Starts to fetch the key's slot, which in a large graph is seldom in the cache.
   void prefetch(GraphId graph, std::string_view name) const {
-    __builtin_prefetch(&slots_[hash_of(graph, name) & (slots_.size() - 1)]);
+    detail::prefetch(&slots_[hash_of(graph, name) & (slots_.size() - 1)]);
   }
 
   /// The id under this key: the earlier one, or else `fresh`, which the caller then creates.

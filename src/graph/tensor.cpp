@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "dimwise/core/compiler.hpp"
+
 namespace dimwise::graph {
 namespace {
 
@@ -56,7 +58,7 @@ std::int64_t count_or_negative(const Dims& dims) {
   for (const std::int64_t size : dims) {
     if (size < 0) return -1;
     is_empty = is_empty || size == 0;
-    overflows = overflows || __builtin_mul_overflow(count, size, &count);
+    overflows = overflows || detail::mul_overflows(count, size, count);
   }
   if (is_empty) return 0;
   return overflows ? -1 : count;
@@ -74,8 +76,8 @@ std::optional<std::int64_t> byte_count(const Tensor& tensor) {
   const std::int64_t count = count_or_negative(tensor.dims);
   const int width = dtype_bits(tensor.dtype);
   std::int64_t bytes = 0;
-  if (count < 0 || __builtin_mul_overflow(count / 8, width, &bytes) ||
-      __builtin_add_overflow(bytes, (count % 8 * width + 7) / 8, &bytes)) {
+  if (count < 0 || detail::mul_overflows(count / 8, width, bytes) ||
+      detail::add_overflows(bytes, (count % 8 * width + 7) / 8, bytes)) {
     return std::nullopt;
   }
   return bytes;

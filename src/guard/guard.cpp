@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "conditions/question.hpp"
+#include "dimwise/core/compiler.hpp"
 #include "guard/adviser.hpp"
 #include "guard/contents.hpp"
 #include "guard/limits.hpp"
@@ -160,7 +161,7 @@ class GuardCheck {
       const bool differs = is_named ? size != sizes[axis.index]
                                     : axis.kind == Axis::Kind::fixed && size != axis.size;
       if (differs || size < 0) return wrong_axis({index, i}, axis, size);
-      overflows |= __builtin_mul_overflow(count, size, &count);
+      overflows |= detail::mul_overflows(count, size, count);
     }
     if (overflows && std::ranges::count(given.shape, 0) == 0) {
       return fault(GuardCode::count_overflow, index,

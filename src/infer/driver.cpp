@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dimwise/core/compiler.hpp"
 #include "infer/branches.hpp"
 #include "infer/containers.hpp"
 #include "infer/formulas.hpp"
@@ -113,7 +114,7 @@ void Driver::run_main_graph() {
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     // Attributes lie in the file's bytes, which have left the cache by now.
     const auto soon = model_.attributes_of(model_.nodes[nodes[std::min(i + 8, nodes.size() - 1)]]);
-    if (!soon.empty()) __builtin_prefetch(soon[0].name.data());
+    if (!soon.empty()) detail::prefetch(soon[0].name.data());
     const Ledger::Mark start = ledger_.mark();
     try {
       run_node(nodes[i], outputs, copies);

@@ -64,7 +64,7 @@ Releases releases_with_kernel(std::span<const Kernel> kernels, int opset,
 }
 
 Releases releases_with_opset(std::string_view domain, std::int64_t opset) {
-  const auto* const newest = std::ranges::find(newest_versions, domain, &Newest::domain);
+  const auto newest = std::ranges::find(newest_versions, domain, &Newest::domain);
   if (newest == newest_versions.end()) return all_releases;
   return (opset <= newest->versions[0] ? release_1_24 : Releases{}) |
          (opset <= newest->versions[1] ? release_1_32 : Releases{});

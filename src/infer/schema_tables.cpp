@@ -47,7 +47,7 @@ std::span<const Schema> versions_of(std::string_view domain, std::string_view na
     return std::pair(schema.domain().name.view(), schema.name.view());
   };
   const std::pair key(domain, name);
-  const auto* const first = std::partition_point(
+  const auto first = std::partition_point(
       schemas.begin(), schemas.end(), [&](const Schema& schema) { return key_of(schema) < key; });
   return {first, std::find_if(first, schemas.end(),
                               [&](const Schema& schema) { return key_of(schema) != key; })};

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "dimwise/core/compiler.hpp"
 #include "kernels/blocks.hpp"
 #include "kernels/prefetch.hpp"
 
@@ -148,15 +149,15 @@ HWY_INLINE void store(hn::Vec<D> vector, D /*d*/, byte* out) {
 // side. Each 16-byte half of the registers does so for itself.
 template <int Count, class D>
 HWY_INLINE void zip(D d, hn::Vec<D>* rows) {
-#pragma GCC unroll 4
+  DIMWISE_UNROLL(4)
   for (int round = 1; round < Count; round *= 2) {
     hn::Vec<D> zipped[Count];  // NOLINT(*-c-arrays): a template argument would lose its alignment
-#pragma GCC unroll 8
+    DIMWISE_UNROLL(8)
     for (int i = 0; i < Count / 2; ++i) {
       zipped[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + (Count / 2)]);
       zipped[(2 * i) + 1] = hn::InterleaveUpper(d, rows[i], rows[i + (Count / 2)]);
     }
-#pragma GCC unroll 16
+    DIMWISE_UNROLL(16)
     for (int i = 0; i < Count; ++i) rows[i] = zipped[i];
   }
 }
@@ -176,7 +177,7 @@ HWY_NOINLINE void transpose(const BlockShape& shape, const Block& block) {
         in += y * sizeof(T);
         out += x * sizeof(T);
         hn::Vec<D> rows[side<T>];  // NOLINT(*-avoid-c-arrays)
-#pragma GCC unroll 16
+        DIMWISE_UNROLL(16)
         for (int i = 0; i < side<T>; ++i) {
           const auto low = load(hn::Full128<T>(), from.row(in, x, i));
           if constexpr (lanes == side<T>) {
@@ -186,7 +187,7 @@ HWY_NOINLINE void transpose(const BlockShape& shape, const Block& block) {
           }
         }
         zip<side<T>>(d, rows);
-#pragma GCC unroll 16
+        DIMWISE_UNROLL(16)
         for (int i = 0; i < Height; ++i) {
           if (IsWhole || i < height) store(rows[i], d, to.row(out, y, i));
         }
@@ -205,11 +206,11 @@ HWY_NOINLINE void transpose_wide(const BlockShape& shape, const Block& block) {
                    in += y * sizeof(T);
                    out += x * sizeof(T);
                    hn::Vec<Wide<T>> rows[Width];  // NOLINT(*-avoid-c-arrays)
-#pragma GCC unroll 16
+                   DIMWISE_UNROLL(16)
                    for (int i = 0; i < Width; ++i) rows[i] = load(d, from.row(in, x, i));
                    zip<side<T>>(d, rows);
                    if constexpr (Width > side<T>) zip<side<T>>(d, rows + side<T>);
-#pragma GCC unroll 16
+                   DIMWISE_UNROLL(16)
                    for (int i = 0; i < side<T>; ++i) {
                      if constexpr (Width > side<T>) {
                        store(hn::ConcatLowerLower(d, rows[i + side<T>], rows[i]), d,
@@ -238,14 +239,14 @@ HWY_NOINLINE void transpose_narrow(const BlockShape& shape, const Block& block) 
                    in += y * sizeof(T);
                    out += x * sizeof(T);
                    hn::Vec<hn::Full128<T>> rows[Width];  // NOLINT(*-avoid-c-arrays)
-#pragma GCC unroll 16
+                   DIMWISE_UNROLL(16)
                    for (int i = 0; i < Width; ++i) rows[i] = load(d, from.row(in, x, i));
                    zip<Width>(d, rows);
                    alignas(line_bytes) std::array<byte, Width * narrow_register_bytes> columns;
-#pragma GCC unroll 16
+                   DIMWISE_UNROLL(16)
                    for (int i = 0; i < Width; ++i)
                      store(rows[i], d, &columns[i * narrow_register_bytes]);
-#pragma GCC unroll 16
+                   DIMWISE_UNROLL(16)
                    for (int i = 0; i < side<T>; ++i) {
                      if (i == height) break;
                      std::memcpy(to.row(out, y, i), &columns[i * piece], piece);

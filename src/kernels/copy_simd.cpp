@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "dimwise/core/compiler.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/copy_simd.cpp"
 #include <hwy/foreach_target.h>
@@ -18,14 +20,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 using std::byte;
 using std::int64_t;
 
-// Registers of a size known when compiling: 32 bytes where there are such, else 16.
+// Registers of at most 32 bytes. With SVE, their size is known only at run time.
 #if HWY_TARGET == HWY_SCALAR
 #define DIMWISE_HAS_VECTORS 0
 #else
 #define DIMWISE_HAS_VECTORS 1
-constexpr int64_t vector_bytes = HWY_ARCH_X86 && HWY_MAX_BYTES >= 32 ? 32 : 16;
 template <class T>
-using Tag = hn::FixedTag<T, vector_bytes / sizeof(T)>;
+using Tag = hn::CappedTag<T, 32 / sizeof(T)>;
 #endif
 
 template <class T>
@@ -52,7 +53,7 @@ HWY_INLINE void copy_short(Runs runs) {
 HWY_INLINE void copy_32(byte* out, const byte* in) {
 #if DIMWISE_HAS_VECTORS
   const Tag<std::uint8_t> d;
-  for (int64_t i = 0; i < 32; i += vector_bytes) {
+  for (std::size_t i = 0; i < 32; i += hn::Lanes(d)) {
     hn::StoreU(hn::LoadU(d, as<std::uint8_t>(in + i)), d, as<std::uint8_t>(out + i));
   }
 #else
@@ -110,7 +111,7 @@ void pick(const Runs& given) {
     const int64_t out_step = picking.groups_at_once * picking.group_bytes;
     const int64_t steps =
         std::max<int64_t>(runs.length - margin - next, 0) / picking.groups_at_once;
-#pragma GCC unroll 4
+    DIMWISE_UNROLL(4)
     for (int64_t i = 0; i < steps; ++i) {
       hn::StoreU(
           hn::TableLookupBytes(hn::LoadU(d, as<std::uint8_t>(in + (from + (i * in_step)))), places),
@@ -140,18 +141,22 @@ template <class T, int Channels>
 HWY_INLINE void deinterleave_vector(byte* out, const byte* in, int64_t plane_stride,
                                     int64_t wanted) {
   const Tag<T> d;
-  hn::Vec<Tag<T>> planes[4];  // NOLINT(*-avoid-c-arrays)
+  // SVE's vectors cannot be the elements of an array.
+  auto first = hn::Zero(d);
+  auto second = first;
+  auto third = first;
+  auto fourth = first;
   if constexpr (Channels == 2) {
-    hn::LoadInterleaved2(d, as<T>(in), planes[0], planes[1]);
+    hn::LoadInterleaved2(d, as<T>(in), first, second);
   } else if constexpr (Channels == 3) {
-    hn::LoadInterleaved3(d, as<T>(in), planes[0], planes[1], planes[2]);
+    hn::LoadInterleaved3(d, as<T>(in), first, second, third);
   } else {
-    hn::LoadInterleaved4(d, as<T>(in), planes[0], planes[1], planes[2], planes[3]);
+    hn::LoadInterleaved4(d, as<T>(in), first, second, third, fourth);
   }
-#pragma GCC unroll 4
-  for (int i = 0; i < Channels; ++i) {
-    if (i < wanted) hn::StoreU(planes[i], d, as<T>(out + (i * plane_stride)));
-  }
+  hn::StoreU(first, d, as<T>(out));
+  if (wanted > 1) hn::StoreU(second, d, as<T>(out + plane_stride));
+  if (Channels > 2 && wanted > 2) hn::StoreU(third, d, as<T>(out + (2 * plane_stride)));
+  if (Channels > 3 && wanted > 3) hn::StoreU(fourth, d, as<T>(out + (3 * plane_stride)));
 }
 #endif
 
@@ -167,7 +172,7 @@ void shuffle_channels(const Runs& given) {
     const byte* const in = runs.in + (line * runs.lines.in);
     int64_t done = 0;
 #if DIMWISE_HAS_VECTORS
-    constexpr int64_t lanes = vector_bytes / size;
+    const auto lanes = static_cast<int64_t>(hn::Lanes(Tag<T>()));
     // What follows the last wanted channel of the last group may not be the array's.
     const int64_t whole = wanted == Channels ? runs.length : runs.length - 1;
     if (whole >= lanes) {

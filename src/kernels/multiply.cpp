@@ -1,16 +1,11 @@
 // Chooses how to multiply matrices, and shares the work among threads.
 #include <algorithm>
-#include <limits>
-#include <optional>
 #include <type_traits>
 #include <utility>
 
 #include "kernels/loops.hpp"
+#include "kernels/multiply_large.hpp"
 #include "kernels/multiply_simd.hpp"
-
-#if defined(DIMWISE_HAVE_CBLAS)
-#include <cblas.h>
-#endif
 
 namespace dimwise::kernels {
 namespace {
@@ -50,53 +45,6 @@ ProductKernel plain_product(DType type) {
   }
 }
 
-#if defined(DIMWISE_HAVE_CBLAS)
-struct BlasLayout {
-  CBLAS_TRANSPOSE transpose;
-  int pitch;
-};
-
-std::optional<BlasLayout> blas_layout(int64_t rows, int64_t row_stride, int64_t columns,
-                                      int64_t column_stride) {
-  constexpr int64_t largest = std::numeric_limits<int>::max();
-  if (std::max({rows, columns, row_stride, column_stride}) > largest) return std::nullopt;
-  if (column_stride == 1 && row_stride >= columns)
-    return BlasLayout{CblasNoTrans, static_cast<int>(row_stride)};
-  if (row_stride == 1 && column_stride >= rows)
-    return BlasLayout{CblasTrans, static_cast<int>(column_stride)};
-  return std::nullopt;
-}
-
-// BLAS packs both operands, which pays only when all three sizes are large.
-bool multiply_with_blas(DType type, const Products& job) {
-  constexpr int64_t least_side = 384;
-  if (!is_floating(type) ||
-      std::min({job.rows.size, job.columns.size, job.inner.size}) < least_side)
-    return false;
-  const auto a = blas_layout(job.rows.size, job.rows.a, job.inner.size, job.inner.a);
-  const auto b = blas_layout(job.inner.size, job.inner.b, job.columns.size, job.columns.b);
-  const auto out = blas_layout(job.rows.size, job.rows.out, job.columns.size, job.columns.out);
-  if (!a || !b || !out || out->transpose != CblasNoTrans) return false;
-  const auto call = [&]<class T>(auto gemm, T one) {
-    for (int64_t i = 0; i < job.count.size; ++i) {
-      gemm(CblasRowMajor, a->transpose, b->transpose, static_cast<int>(job.rows.size),
-           static_cast<int>(job.columns.size), static_cast<int>(job.inner.size), one,
-           static_cast<const T*>(job.a) + (i * job.count.a), a->pitch,
-           static_cast<const T*>(job.b) + (i * job.count.b), b->pitch, T{0},
-           static_cast<T*>(job.out) + (i * job.count.out), out->pitch);
-    }
-  };
-  if (type == DType::float32) {
-    call(cblas_sgemm, 1.0F);
-  } else {
-    call(cblas_dgemm, 1.0);
-  }
-  return true;
-}
-#else
-bool multiply_with_blas(DType /*type*/, const Products& /*job*/) { return false; }
-#endif
-
 ProductAxis mirrored(ProductAxis axis) { return {axis.size, axis.b, axis.a, axis.out}; }
 
 // The transposed product, bᵀ·aᵀ, has the same elements with rows and columns exchanged.
@@ -120,7 +68,7 @@ Products moved(Products job, const ProductAxis& along, int64_t steps, int64_t el
 void multiply_batch(DType type, Products job) {
   const bool has_long_columns = job.columns.out == 1 && job.columns.size > 1;
   if (!has_long_columns && job.rows.out == 1 && job.rows.size > 1) job = transposed(job);
-  if (multiply_with_blas(type, job)) return;
+  if (multiply_large(type, job)) return;
   const bool is_contiguous = job.columns.out == 1 || job.columns.size == 1;
   ProductKernel kernel = is_contiguous && job.inner.size != 0 ? vector_product(type) : nullptr;
   if (kernel == nullptr) kernel = plain_product(type);

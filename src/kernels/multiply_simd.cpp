@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "dimwise/core/compiler.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/multiply_simd.cpp"
 #include <hwy/foreach_target.h>
@@ -14,7 +16,7 @@ HWY_BEFORE_NAMESPACE();
 namespace dimwise::kernels::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
 namespace {
 
-#if HWY_TARGET != HWY_SCALAR && !HWY_HAVE_SCALABLE
+#if HWY_TARGET != HWY_SCALAR
 namespace hn = hwy::HWY_NAMESPACE;
 using std::int64_t;
 
@@ -50,25 +52,25 @@ template <int Rows, int Vectors, class D, class T>
 HWY_INLINE void multiply_tile(D d, T* out, const T* a, const Panel<T>& panel) {
   constexpr int64_t lanes = hn::MaxLanes(d);
   hn::Vec<D> sums[Rows][Vectors];  // NOLINT(*-avoid-c-arrays)
-#pragma GCC unroll 16
+  DIMWISE_UNROLL(16)
   for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = hn::Zero(d);
   const T* b = panel.b;
-#pragma GCC unroll 2
+  DIMWISE_UNROLL(2)
   for (int64_t k = 0; k < panel.inner.size; ++k) {
     hn::Vec<D> columns[Vectors];  // NOLINT(*-avoid-c-arrays)
-#pragma GCC unroll 2
+    DIMWISE_UNROLL(2)
     for (int v = 0; v < Vectors; ++v)
       columns[v] = hn::LoadU(d, b + (k * panel.inner.b) + (v * lanes));
-#pragma GCC unroll 8
+    DIMWISE_UNROLL(8)
     for (int row = 0; row < Rows; ++row) {
       const auto element = hn::Set(d, a[(row * panel.rows.a) + (k * panel.inner.a)]);
-#pragma GCC unroll 2
+      DIMWISE_UNROLL(2)
       for (int v = 0; v < Vectors; ++v)
         sums[row][v] = multiply_add(element, columns[v], sums[row][v]);
     }
   }
   if (panel.width == Vectors * lanes) {
-#pragma GCC unroll 16
+    DIMWISE_UNROLL(16)
     for (int i = 0; i < Rows * Vectors; ++i) {
       T* const place = out + (i / Vectors * panel.rows.out) + (i % Vectors * lanes);
       const auto sum = sums[i / Vectors][i % Vectors];
@@ -77,7 +79,7 @@ HWY_INLINE void multiply_tile(D d, T* out, const T* a, const Panel<T>& panel) {
     return;
   }
   std::array<T, Rows * Vectors * lanes> whole;
-#pragma GCC unroll 16
+  DIMWISE_UNROLL(16)
   for (int i = 0; i < Rows * Vectors; ++i)
     hn::StoreU(sums[i / Vectors][i % Vectors], d, &whole[i * lanes]);
   for (int row = 0; row < Rows; ++row) {
@@ -246,7 +248,7 @@ void multiply_all(const Products& job) {
 #endif
 
 ProductKernel product_for([[maybe_unused]] DType type) {
-#if HWY_TARGET != HWY_SCALAR && !HWY_HAVE_SCALABLE
+#if HWY_TARGET != HWY_SCALAR
   if (type == DType::float32) return multiply_all<float>;
   // Signed and unsigned products wrap to the same bits.
   if (type == DType::int32 || type == DType::uint32) return multiply_all<std::uint32_t>;

@@ -6,6 +6,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "dimwise/core/compiler.hpp"
 #include "kernels/prefetch.hpp"
 #include "kernels/reduce_steps.hpp"
 
@@ -170,7 +171,7 @@ HWY_INLINE void add_distant_rows(D d, T* parts, const T* in, int64_t width, int6
     hn::Store(Starts ? rows : combine<Op>(hn::Load(d, part), rows), d, part);
   };
   int64_t i = 0;
-#pragma GCC unroll 2
+  DIMWISE_UNROLL(2)
   for (; i + lanes <= width; i += lanes) add(parts + i, in + i);
   if (i != width) add(parts + i, in + width - lanes);
 }

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "kernels/kernels.hpp"
-#include "platform/process.hpp"
+#include "platform/fork.hpp"
 
 #if defined(_OPENMP)
 #include <omp.h>

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <filesystem>
 #include <optional>
 #include <system_error>
@@ -18,18 +16,18 @@
 namespace dimwise::onnx {
 namespace {
 
-namespace fs = std::filesystem;
+using platform::Entry;
+using platform::entry_at;
+using platform::is_one_file;
 
-/// Of the entry itself, if it is a link.
-std::optional<fs::file_type> type_of(const std::string& path) {
-  std::error_code failure;
-  const fs::file_type type = fs::symlink_status(path, failure).type();
-  return failure ? std::nullopt : std::optional(type);
-}
-
-bool is_one_file(const std::string& a, const std::string& b) {
-  std::error_code failure;
-  return fs::equivalent(a, b, failure);
+/// The folders on the way to a location, outermost first.
+std::vector<std::string> folders_in(const std::string& location) {
+  std::vector<std::string> folders;
+  for (std::size_t end = location.find_first_of(platform::separators); end != std::string::npos;
+       end = location.find_first_of(platform::separators, end + 1)) {
+    folders.push_back(location.substr(0, end));
+  }
+  return folders;
 }
 
 bool have_same_bytes(const std::string& a, const std::string& b) {
@@ -39,8 +37,8 @@ bool have_same_bytes(const std::string& a, const std::string& b) {
   if (!first || !second || first->size() != second->size()) return false;
   std::string ours;
   std::string theirs;
-  for (std::size_t offset = 0; offset < first->size(); offset += ours.size()) {
-    ours.resize(std::min(std::size_t{1} << 20, first->size() - offset));
+  for (std::uint64_t offset = 0; offset < first->size(); offset += ours.size()) {
+    ours.resize(static_cast<std::size_t>(std::min(std::uint64_t{1} << 20, first->size() - offset)));
     theirs.resize(ours.size());
     first->read(offset, ours);
     second->read(offset, theirs);
@@ -50,9 +48,8 @@ bool have_same_bytes(const std::string& a, const std::string& b) {
 }
 
 [[noreturn]] void fail_on_file(const char* code, const std::string& path, std::string_view verb,
-                               int error) {
-  throw Error(code, fmt::format("'{}' cannot be {}: {}", path, verb,
-                                std::generic_category().message(error)));
+                               std::error_code failure) {
+  throw Error(code, fmt::format("'{}' cannot be {}: {}", path, verb, failure.message()));
 }
 
 [[noreturn]] void refuse(const std::string& location, std::string_view why) {
@@ -72,7 +69,7 @@ DataMover::DataMover(const Contents& original, std::string path, bool is_stream)
 }
 
 DataMover::~DataMover() {
-  for (; !made_.empty(); made_.pop_back()) std::remove(made_.back().c_str());
+  for (; !made_.empty(); made_.pop_back()) platform::remove_entry(made_.back());
 }
 
 void DataMover::copy() {
@@ -108,7 +105,7 @@ void DataMover::plan(const std::string& location) {
   const bool stays = !from_.empty() && is_one_file(from_, to_);
   if (!stays_in_folder(location)) {
     if (stays) return;
-    refuse(location, "was not copied: a location must be relative and must not hold '..'");
+    refuse(location, "was not copied: " + std::string(rule_for_locations));
   }
   const std::string source = from_ + location;
   const std::string target = to_ + location;
@@ -147,41 +144,41 @@ bool DataMover::is_there(const std::string& location) const {
            fmt::format("cannot be copied, since '{}' {}: remove it, or write to another folder",
                        path, what));
   };
-  for (std::size_t end = location.find('/'); end != std::string::npos;
-       end = location.find('/', end + 1)) {
-    const std::string folder = to_ + location.substr(0, end);
-    const auto type = type_of(folder);
-    if (!type) return false;
-    if (type != fs::file_type::directory) refuse_for(folder, "is a link or a file, and no folder");
+  for (const std::string& step : folders_in(location)) {
+    const std::string folder = to_ + step;
+    const Entry entry = entry_at(folder);
+    if (entry == Entry::absent) return false;
+    if (entry != Entry::folder) refuse_for(folder, "is a link or a file, and no folder");
   }
   const std::string target = to_ + location;
-  const auto type = type_of(target);
-  if (!type) return false;
+  const Entry entry = entry_at(target);
+  if (entry == Entry::absent) return false;
   const auto version = platform::version_of(target);
   if (!version || !version->is_regular) refuse_for(target, "is no plain file");
   if (!have_same_bytes(from_ + location, target)) {
     refuse_for(target, "exists and has other contents");
   }
-  return type != fs::file_type::symlink;
+  return entry != Entry::link;
 }
 
 void DataMover::make_folders(const std::string& location) {
-  for (std::size_t end = location.find('/'); end != std::string::npos;
-       end = location.find('/', end + 1)) {
-    const std::string folder = to_ + location.substr(0, end);
+  for (const std::string& step : folders_in(location)) {
+    const std::string folder = to_ + step;
     std::error_code failure;
-    if (fs::create_directory(folder, failure)) made_.push_back(folder);
-    if (failure) fail_on_file("unwritable-file", folder, "made", failure.value());
+    if (std::filesystem::create_directory(platform::native_path(folder), failure))
+      made_.push_back(folder);
+    if (failure) fail_on_file("unwritable-file", folder, "made", failure);
   }
 }
 
 void DataMover::copy_one(const std::string& location) {
   const std::string target = to_ + location;
-  const auto source = platform::InputFile::open_data(from_ + location);
-  if (!source) fail_on_file("unreadable-file", from_ + location, "read", errno);
+  std::error_code failure;
+  const auto source = platform::InputFile::open_data(from_ + location, &failure);
+  if (!source) fail_on_file("unreadable-file", from_ + location, "read", failure);
   // Two locations may spell one file.
   if (is_there(location)) return;
-  const bool replaces_link = type_of(target).has_value();
+  const bool replaces_link = entry_at(target) != Entry::absent;
   make_folders(location);
   platform::OutputFile file(target, platform::Replace::link);
   file.copy_from(*source);

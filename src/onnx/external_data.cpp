@@ -28,7 +28,11 @@ bool stays_in_folder(std::string_view location) {
   if (location.find('\0') != std::string_view::npos) return false;
   while (!location.empty()) {
     const std::size_t length = std::min(location.find_first_of("/\\"), location.size());
-    if (location.substr(0, length) == "..") return false;
+    const std::string_view name = location.substr(0, length);
+    // Windows drops dots and spaces from the end of a name.
+    const bool climbs =
+        name.starts_with("..") && name.find_first_not_of(". ") == std::string_view::npos;
+    if (climbs || !platform::is_file_name(name)) return false;
     location.remove_prefix(std::min(length + 1, location.size()));
   }
   return true;
@@ -77,7 +81,7 @@ const std::string* ExternalData::keep(std::string_view location, std::int64_t of
   if (!file) return nullptr;
   std::string& bytes = constants[{offset, size}];
   bytes.resize(static_cast<std::size_t>(size));
-  file->read(static_cast<std::size_t>(offset), bytes);
+  file->read(static_cast<std::uint64_t>(offset), bytes);
   kept_bytes_ += size;
   return &bytes;
 }
@@ -97,7 +101,7 @@ void ExternalData::report(graph::Builder& builder) const {
         break;
       case State::unsafe:
         fail("unsafe-data-location",
-             "was refused and not opened: a location must be relative and must not hold '..'");
+             fmt::format("was refused and not opened: {}", rule_for_locations));
         break;
       case State::not_a_file: fail("bad-external-data", "is not a regular file"); break;
       case State::lfs_pointer:

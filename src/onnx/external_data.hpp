@@ -12,7 +12,10 @@
 
 namespace dimwise::onnx {
 
-/// Whether the location is relative and has no '..'.
+inline constexpr std::string_view rule_for_locations =
+    "a location must be relative and must not hold '..' or name a device";
+
+/// Whether the location follows that rule.
 bool stays_in_folder(std::string_view location);
 
 /// Null if the model's own file has been closed, or this one cannot be opened. Throws an Error

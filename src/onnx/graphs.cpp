@@ -6,6 +6,7 @@
 #include <array>
 #include <limits>
 
+#include "dimwise/core/compiler.hpp"
 #include "onnx/types.hpp"
 
 namespace dimwise::onnx {
@@ -15,8 +16,8 @@ using graph::AttributeKind;
 namespace limits = graph::limits;
 
 /// A field of two bytes takes sixteen here, so even listing them needs a limit.
-[[gnu::always_inline]] inline void collect(Message& message, std::vector<std::string_view>& fields,
-                                           const graph::Limit& limit) {
+DIMWISE_INLINE void collect(Message& message, std::vector<std::string_view>& fields,
+                            const graph::Limit& limit) {
   limit.check(fields.size() + 1);
   fields.push_back(take_bytes(message));
 }
@@ -43,13 +44,13 @@ std::uint32_t list_end(const graph::Model& model, AttributeKind kind) {
 
 // Each field's place follows from the length of the one before, so without this every step over a
 // node would wait for memory. Unless it is inlined, g++ drops the call as having no effect.
-[[gnu::always_inline]] inline void prefetch_ahead(const Message& message) {
+DIMWISE_INLINE void prefetch_ahead(const Message& message) {
   constexpr std::size_t distance = 2048;
   constexpr std::size_t line = 64;
   constexpr std::size_t lines = 4;
   if (message.length() < distance + lines * line) return;
   for (std::size_t i = 0; i < lines; ++i) {
-    __builtin_prefetch(message.data().data() + distance + i * line);
+    detail::prefetch(message.data().data() + distance + i * line);
   }
 }
 

@@ -96,7 +96,8 @@ class Image::Loader {
   std::size_t last_gap_end_ = 0;
 };
 
-Image::Image(const platform::InputFile& file) : size_(file.size()), memory_(reserve(size_)) {
+Image::Image(const platform::InputFile& file)
+    : size_(static_cast<std::size_t>(file.size())), memory_(reserve(size_)) {
   Loader(*this, file).load();
 }
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "dimwise/core/compiler.hpp"
 #include "graph/limits.hpp"
 
 namespace dimwise::onnx {
@@ -31,7 +32,7 @@ constexpr std::uint32_t fixed64_field(std::uint32_t tag) {
 
 inline Message open_message(std::string_view bytes) { return {bytes.data(), bytes.size()}; }
 
-[[gnu::always_inline]] inline std::string_view take_bytes(Message& message) {
+DIMWISE_INLINE std::string_view take_bytes(Message& message) {
   const auto view = message.get_view();
   return {view.data(), view.size()};
 }

@@ -38,15 +38,17 @@ class OutputFile {
   [[nodiscard]] bool commit_as_new();
 
  private:
-  void open_temporary();
-  void sync_folder() const;
+  void open(Replace replace);
+  bool move_into_place(bool replaces);
   void discard() noexcept;
-  [[noreturn]] void fail(int error) const;
+  /// Runs the action, and turns a failure of the system into an Error.
+  template <class Action>
+  auto attempt(const Action& action) const;
 
   std::string path_;
   std::string target_;  ///< what is replaced
   std::string temporary_;
-  int descriptor_ = -1;
+  File file_;
 };
 
 void write_file(const std::string& path, std::string_view contents);

@@ -1,11 +1,12 @@
 // Memory by the page.
 #pragma once
 
+#ifdef __linux__
 #include <sys/mman.h>
+#endif
 
 #include <cstddef>
 #include <memory>
-#include <new>
 
 namespace dimwise::platform {
 
@@ -21,16 +22,8 @@ inline void advise_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std
 #endif
 }
 
-/// Zeros from the start of a huge page on, which take memory only where they are written to.
-inline std::shared_ptr<char> reserve_zeros(std::size_t size) {
-  const std::size_t room = size + (2 * huge_page);
-  void* start = ::mmap(nullptr, room, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  const std::shared_ptr<void> owner(start, [room](void* all) { ::munmap(all, room); });
-  advise_huge_pages(start, room, false);
-  std::size_t left = room;
-  return {owner, static_cast<char*>(std::align(huge_page, size, start, left))};
-}
+/// Zeros, which take memory only where they are written to. If the system has huge pages, they
+/// begin with one.
+std::shared_ptr<char> reserve_zeros(std::size_t size);
 
 }  // namespace dimwise::platform

@@ -12,6 +12,7 @@
 #include "infer/wording.hpp"
 #include "policy/keys.hpp"
 #include "policy/vetting.hpp"
+#include "symbolic/decimal.hpp"
 
 namespace dimwise::analysis::policy {
 namespace {
@@ -57,16 +58,14 @@ Elements parse_default(std::string_view text, Kind kind) {
   if (kind == Kind::text) return {DType::string, {std::string(text)}};
   while (!text.empty()) {
     const std::string_view part = text.substr(0, text.find(','));
-    const auto add = [&](auto number) {
-      std::from_chars(std::to_address(part.begin()), std::to_address(part.end()), number);
-      elements.values.emplace_back(number);
-    };
     if (is_text) {
       elements.values.emplace_back(std::string(part));
     } else if (is_real) {
-      add(0.0);
+      elements.values.emplace_back(sym::read_decimal(part).value_or(0));
     } else {
-      add(std::int64_t{0});
+      std::int64_t number = 0;
+      std::from_chars(std::to_address(part.begin()), std::to_address(part.end()), number);
+      elements.values.emplace_back(number);
     }
     text.remove_prefix(std::min(part.size() + 1, text.size()));
   }

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstdio>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -12,6 +10,7 @@
 #include "dimwise/core/error.hpp"
 #include "dimwise/notation/contract_pattern.hpp"
 #include "infer/wording.hpp"
+#include "platform/input_file.hpp"
 #include "policy/toml.hpp"
 #include "policy/units.hpp"
 #include "policy/validate.hpp"
@@ -423,10 +422,6 @@ std::uint32_t line_of(Field field, const Path& path) {
   return field.line;
 }
 
-struct FileCloser {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
 }  // namespace
 }  // namespace analysis::policy
 
@@ -443,18 +438,15 @@ Policy parse_policy(std::string_view text, std::string_view source) {
 
 std::string read_policy_text(const std::string& path) {
   using namespace analysis::policy;
-  const std::unique_ptr<std::FILE, FileCloser> file(std::fopen(path.c_str(), "rbe"));
-  if (!file && (errno == ENOENT || errno == ENOTDIR)) {
-    throw Error("file-not-found", fmt::format("the policy '{}' does not exist", path));
-  }
   std::string text;
-  if (file) {
-    text.resize(max_policy_bytes + 1);
-    text.resize(std::fread(text.data(), 1, text.size(), file.get()));
-  }
-  if (!file || std::ferror(file.get()) != 0) {
-    throw Error("unreadable-file", fmt::format("the policy '{}' cannot be read: {}", path,
-                                               std::generic_category().message(errno)));
+  try {
+    text = platform::read_start(path, max_policy_bytes + 1);
+  } catch (const std::system_error& error) {
+    if (platform::is_absence(error.code())) {
+      throw Error("file-not-found", fmt::format("the policy '{}' does not exist", path));
+    }
+    throw Error("unreadable-file",
+                fmt::format("the policy '{}' cannot be read: {}", path, error.code().message()));
   }
   // A failed copy must not pass for a policy that allows everything.
   if (text.empty()) reject_line(path, 1, "the file is empty: to allow anything, write version = 1");

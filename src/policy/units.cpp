@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
-#include <memory>
 #include <string>
 #include <utility>
 
 #include "dimwise/core/error.hpp"
 #include "dimwise/model/units.hpp"
+#include "symbolic/decimal.hpp"
 
 namespace dimwise {
 
@@ -35,17 +34,12 @@ std::optional<std::int64_t> analysis::policy::parse_amount(std::string_view text
   if (unit.starts_with("\xC2\xA0")) unit.erase(0, 2);
   // Tools disagree on whether "512M" is decimal. As a limit, that reading is the safe one.
   if (is_bytes && unit.ends_with('b')) unit.pop_back();
-  const auto* const scale = std::ranges::find(prefixes, unit, [](auto& one) { return one.first; });
-  double count = 0;
-  const std::string_view number = text.substr(0, digits);
-  const char* const end = number.data() + number.size();
-  const auto [stop, error] = std::from_chars(std::to_address(number.begin()), end, count);
-  if (error != std::errc() || stop != end || scale == prefixes.end()) {
-    return std::nullopt;
-  }
+  const auto scale = std::ranges::find(prefixes, unit, [](auto& one) { return one.first; });
+  const std::optional<double> count = sym::read_decimal(text.substr(0, digits));
+  if (!count || scale == prefixes.end()) return std::nullopt;
   // Up to here a double holds every whole number.
-  if (count * scale->second > 0x1p53) return std::nullopt;
-  return std::llround(count * scale->second);
+  if (*count * scale->second > 0x1p53) return std::nullopt;
+  return std::llround(*count * scale->second);
 }
 
 std::int64_t parse_byte_count(std::string_view what, std::string_view text) {

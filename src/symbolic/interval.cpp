@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <array>
 
+#include "dimwise/core/compiler.hpp"
+
 namespace dimwise::sym {
 namespace {
 
-__extension__ using Wide = __int128;
+using Wide = detail::Int128;
 
 // Beyond any finite end, yet small enough that a product of two ends fits.
-constexpr Wide unbounded = Wide{1} << 63U;
+constexpr Wide unbounded = Wide{1} << 63;
 
 bool is_infinite(Wide end) { return end == unbounded || end == -unbounded; }
 Wide low_of(Interval a) { return a.has_low() ? Wide{a.low} : -unbounded; }

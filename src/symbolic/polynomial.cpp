@@ -4,6 +4,7 @@
 #include <iterator>
 #include <numeric>
 
+#include "dimwise/core/compiler.hpp"
 #include "symbolic/memo.hpp"
 
 namespace dimwise::sym {
@@ -107,7 +108,7 @@ void Polynomial::add(Expr expr, std::int64_t scale) {
 void Polynomial::add_term(Expr monomial, std::int64_t coefficient) {
   if (coefficient == 0) return;
   if (monomial.is(1)) {
-    valid = valid && !__builtin_add_overflow(constant, coefficient, &constant);
+    valid = valid && !detail::add_overflows(constant, coefficient, constant);
     return;
   }
   Term* place = std::ranges::lower_bound(terms, monomial, by_handle, &Term::monomial);

@@ -1,10 +1,11 @@
 #include "symbolic/syntax.hpp"
 
-#include <charconv>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "dimwise/notation/parser.hpp"
+#include "symbolic/decimal.hpp"
 
 namespace dimwise::sym {
 namespace {
@@ -38,12 +39,8 @@ notation::Steps parse_steps(std::string_view text) {
 }
 
 double decimal_value(std::string_view text, const notation::Step& decimal) {
-  double value = 0;
-  const char* const first = decimal.text.data();
-  if (std::from_chars(first, first + decimal.text.size(), value).ec != std::errc{}) {
-    reject_formula(text, decimal.offset, "the number is beyond the range of a double");
-  }
-  return value;
+  if (const std::optional<double> value = read_decimal(decimal.text)) return *value;
+  reject_formula(text, decimal.offset, "the number is beyond the range of a double");
 }
 
 }  // namespace dimwise::sym

@@ -244,9 +244,10 @@ TEST(Analysis, IsSharedBetweenThreads) {
   };
   std::array<std::string, 4> texts;
   {
-    std::vector<std::jthread> pool;
+    std::vector<std::thread> pool;
     pool.reserve(texts.size());
     for (std::string& text : texts) pool.emplace_back([&] { text = everything(shared); });
+    for (std::thread& thread : pool) thread.join();
   }
   const std::string alone =
       everything(analyze("examples/unet.onnx", {.dims = {{"batch", {1, 8}}}}));

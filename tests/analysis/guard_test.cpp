@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "dimwise/core/compiler.hpp"
 #include "dimwise/model.hpp"
 
 namespace {
@@ -23,7 +24,7 @@ void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
   return std::malloc(size == 0 ? 1 : size);
 }
 void* operator new[](std::size_t size) { return operator new(size); }
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+DIMWISE_NOINLINE void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t /*size*/) noexcept { operator delete(memory); }
 void operator delete[](void* memory) noexcept { operator delete(memory); }
 void operator delete[](void* memory, std::size_t /*size*/) noexcept { operator delete(memory); }
@@ -292,9 +293,9 @@ TEST(Guard, IsSharedBetweenThreads) {
   constexpr int threads = 4;
   constexpr int runs = 100;
   {
-    std::vector<std::jthread> pool(threads);
-    for (std::jthread& thread : pool) {
-      thread = std::jthread([&] {
+    std::vector<std::thread> pool(threads);
+    for (std::thread& thread : pool) {
+      thread = std::thread([&] {
         Bindings sizes;
         for (std::int64_t run = 0; run < runs; ++run) {
           const bool passes = check(guard, {{"x", f32, {run % 3, run + 1}}}, sizes) == "ok";
@@ -302,6 +303,7 @@ TEST(Guard, IsSharedBetweenThreads) {
         }
       });
     }
+    for (std::thread& thread : pool) thread.join();
   }
   EXPECT_EQ(right, threads * runs);
 }

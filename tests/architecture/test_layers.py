@@ -19,7 +19,7 @@ MAY_INCLUDE = {part: set(row[: at + 1]) for row in ROWS for at, part in enumerat
 for user in ("analysis", "render", "deploy"):
     MAY_INCLUDE[user].add("guard")
 MAY_INCLUDE["platform"] = {"core", "platform"}
-for user in ("kernels", "einops", "onnx", "render"):
+for user in ("kernels", "einops", "onnx", "policy", "render"):
     MAY_INCLUDE[user].add("platform")
 # einops solves for axes with the contracts' solver.
 MAY_INCLUDE["einops"].add("contract")
@@ -28,6 +28,7 @@ MAY_INCLUDE["einops"].add("contract")
 PUBLIC_PARTS = {
     "adapters/torch_einops.hpp": "einops",
     "adapters/": "contract",
+    "einops/large_products.hpp": "kernels",
     "shape_program.hpp": "symbolic",
     "graph_builder.hpp": "graph",
     "model/runtime.hpp": "infer",
@@ -57,8 +58,11 @@ LIBRARY_USERS = {
     "nlohmann": {"infer", "analysis"},
     "toml++": {"policy"},
     "xxhash.h": {"graph"},
+    "fast_float": {"symbolic"},
 }
-SYSTEM_HEADER = re.compile(r"(sys|linux)/.*|(unistd|fcntl|pthread|malloc|dlfcn|windows)\.h|csignal")
+SYSTEM_HEADER = re.compile(
+    r"(sys|linux)/.*|(unistd|fcntl|pthread|malloc|dlfcn|windows|io)\.h|csignal"
+)
 
 
 def part_of(path):

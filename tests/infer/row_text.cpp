@@ -58,7 +58,7 @@ class Cursor {
   bool accept(string_view prefix) { return at(prefix) && (take(prefix.size()), true); }
 
   string_view word(string_view also = "") {
-    const auto* end = std::ranges::find_if_not(
+    const auto end = std::ranges::find_if_not(
         rest_, [&](char c) { return is_word(c) || also.find(c) != string_view::npos; });
     return take(end - rest_.begin());
   }

@@ -3,8 +3,11 @@
 
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
+
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cmath>
@@ -372,6 +375,7 @@ TEST_P(Kernels, MultiplyAnyLayout) {
 INSTANTIATE_TEST_SUITE_P(Targets, Kernels, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
                          [](const auto& tested) { return hwy::TargetName(tested.param); });
 
+#ifndef _WIN32
 TEST(Threads, AreNotAwaitedInAForkedChild) {
   const std::vector<std::uint8_t> in(std::size_t{4} << 20U, 5);
   const auto copies = [&] {
@@ -392,6 +396,7 @@ TEST(Threads, AreNotAwaitedInAForkedChild) {
   set_thread_limit(0);
   EXPECT_EQ(status, 0);
 }
+#endif
 
 }  // namespace
 }  // namespace dimwise::kernels

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import dimwise
 
-assert Path(dimwise.__file__).is_relative_to(sys.prefix)
+assert Path(dimwise.__file__).resolve().is_relative_to(Path(sys.prefix).resolve())
 assert dimwise.__version__ == version("dimwise")
 assert not requires("dimwise")
 assert not find_spec("onnx") and not find_spec("torch")
@@ -27,4 +27,5 @@ if "--arrays" in sys.argv:
     assert np.array_equal(dimwise.rearrange(x, "i j -> (j i)"), x.T.ravel())
     assert np.array_equal(dimwise.einsum(x, x, "i k, k j -> i j"), x @ x)
 
-print(Path("/proc/self/maps").read_text())
+if sys.platform == "linux":
+    print(Path("/proc/self/maps").read_text())

@@ -15,7 +15,7 @@ OUTPUTS = {
 ALL = list(OUTPUTS)
 # What a search for any dependency leaves in CMake's cache.
 DEPENDENCIES = re.compile(
-    r"^\w*(fmt|hwy|highway|openmp|cblas|json|protozero|toml|xxhash|cli11)", re.I | re.M
+    r"^\w*(fmt|hwy|highway|openmp|cblas|json|protozero|toml|xxhash|fast_float|cli11)", re.I | re.M
 )
 
 

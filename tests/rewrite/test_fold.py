@@ -262,6 +262,12 @@ ROWS = [
         "Sin Transpose Identity Exp Exp",
     ),
     Row(
+        "and so does one that makes it round only on Arm",
+        "(float16[n] x) => (float16[?] y)",
+        "a = Sin(x) r = Relu(a) i = Identity(r) y = Exp(i)",
+        "Sin Relu Identity Exp",
+    ),
+    Row(
         "repeats stay if merging them would round",
         "(float16[n] x) => (float[?] y, float16[?, ?] z)",
         "a = Sin(x) y = Cast<to=1>(a) b = Sin(x) z = Unsqueeze(b, c0)",

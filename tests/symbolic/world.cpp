@@ -19,8 +19,8 @@ Outcome checked(Wide value) { return value > limit || value < -limit ? too_large
 Outcome add(Wide x, Wide y) { return checked(x + y); }
 Outcome subtract(Wide x, Wide y) { return checked(x - y); }
 Outcome multiply(Wide x, Wide y) {
-  Wide product = 0;
-  return __builtin_mul_overflow(x, y, &product) ? too_large : checked(product);
+  const auto size = [](Wide value) { return value < 0 ? -value : value; };
+  return x != 0 && size(y) > limit / size(x) ? too_large : checked(x * y);
 }
 Outcome c_div(Wide x, Wide y) { return y == 0 ? undefined : Outcome{x / y}; }
 Outcome c_mod(Wide x, Wide y) { return y == 0 ? undefined : Outcome{x % y}; }

@@ -8,11 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "dimwise/core/compiler.hpp"
 #include "symbolic/context.hpp"
 
 namespace dimwise::sym::testing {
 
-using Wide = __int128;
+using Wide = detail::Int128;
 
 /// A size `a` from 1, a size `b` from 0, any integer `c`, and a count `n` from 0 to 2*a.
 inline constexpr std::array<const char*, 4> symbol_names = {"a", "b", "c", "n"};

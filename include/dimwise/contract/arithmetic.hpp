@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "dimwise/core/compiler.hpp"
 #include "dimwise/notation/arithmetic.hpp"
 
 namespace dimwise::contract {
@@ -57,7 +58,7 @@ DIMWISE_INLINE constexpr Fault exact_root(std::int64_t number, std::int64_t degr
                                           std::int64_t& out) {
   // A quick guess, which is right for nearly every size that has a root.
   if (degree == 2 && number >= 0 && number < 1LL << 52 && !std::is_constant_evaluated()) {
-    out = static_cast<std::int64_t>(__builtin_sqrt(static_cast<double>(number)));
+    out = static_cast<std::int64_t>(detail::processor_sqrt(static_cast<double>(number)));
     if (out * out == number) [[likely]]
       return Fault::ok;
   }

@@ -11,6 +11,7 @@
 #include "dimwise/contract/arguments.hpp"
 #include "dimwise/contract/explain.hpp"
 #include "dimwise/contract/planner.hpp"
+#include "dimwise/core/compiler.hpp"
 #include "dimwise/notation/complaint.hpp"
 
 namespace dimwise::contract {
@@ -186,9 +187,9 @@ struct Compiled {
 };
 
 /// Runs the program again, this time to see where it stops.
-[[gnu::cold, gnu::noinline]] inline ShapeError explain(const Program& program, Memory memory,
-                                                       const Binding* bindings,
-                                                       std::source_location where) {
+DIMWISE_COLD DIMWISE_NOINLINE inline ShapeError explain(const Program& program, Memory memory,
+                                                        const Binding* bindings,
+                                                        std::source_location where) {
   struct Scratch {
     std::int64_t* registers;
     Run* runs;
@@ -204,16 +205,16 @@ struct Compiled {
 
 /// A constant expression that fails stops here, with this name in the compiler's message.
 template <class Values>
-[[noreturn, gnu::cold, gnu::noinline]] void shape_does_not_match(const Program& program,
-                                                                 const Binding* bindings,
-                                                                 const Values& inputs) {
+[[noreturn]] DIMWISE_COLD DIMWISE_NOINLINE void shape_does_not_match(const Program& program,
+                                                                     const Binding* bindings,
+                                                                     const Values& inputs) {
   detail::raise(explain(program, {inputs.tensors, inputs.sizes, inputs.runs, nullptr, nullptr},
                         bindings, inputs.where));
 }
 
 template <class Values>
-[[gnu::cold, gnu::noinline]] ShapeError* new_error(const Program& program, const Binding* bindings,
-                                                   const Values& inputs) {
+DIMWISE_COLD DIMWISE_NOINLINE ShapeError* new_error(const Program& program, const Binding* bindings,
+                                                    const Values& inputs) {
   return new ShapeError(explain(program,
                                 {inputs.tensors, inputs.sizes, inputs.runs, nullptr, nullptr},
                                 bindings, inputs.where));

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "dimwise/core/compiler.hpp"
+
 namespace dimwise::contract {
 
 /// The calls of one site in one thread.
@@ -13,7 +15,7 @@ class Schedule {
   /// Counts a call. If it is due, `advance` must follow.
   bool is_due() { return --wait_ == 0; }
 
-  [[gnu::cold]] void advance(std::int64_t period) {
+  DIMWISE_COLD void advance(std::int64_t period) {
     constexpr int eager_calls = 10;
     if (runs_ < eager_calls) ++runs_;
     if (runs_ == eager_calls) gap_ = gap_ <= period / 2 ? gap_ * 2 : period > 1 ? period : 1;

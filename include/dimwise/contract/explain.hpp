@@ -13,6 +13,7 @@
 #include "dimwise/contract/machine.hpp"
 #include "dimwise/contract/names.hpp"
 #include "dimwise/contract/shape_error.hpp"
+#include "dimwise/core/compiler.hpp"
 
 namespace dimwise::contract {
 
@@ -28,7 +29,7 @@ struct Failure {
 
 class Explainer {
  public:
-  [[gnu::cold, gnu::noinline]] static ShapeError explain(const Failure& failure) {
+  DIMWISE_COLD DIMWISE_NOINLINE static ShapeError explain(const Failure& failure) {
     Explainer explainer(failure);
     const char* const code = explainer.write();
     return {code, explainer.text_, explainer.tensor_, explainer.axis_};
@@ -151,7 +152,7 @@ class Explainer {
   }
 
   /// Finds the term, tensor, axis and binding that an instruction is about.
-  [[gnu::noinline]] void focus(const Instruction& instruction) {
+  DIMWISE_NOINLINE void focus(const Instruction& instruction) {
     term_ = instruction.term == none ? nullptr : program_.terms + instruction.term;
     tensor_ = axis_ = ShapeError::nowhere;
     if (instruction.opcode <= Opcode::dtype_in) {
@@ -175,7 +176,7 @@ class Explainer {
     return program_.counts.tensors == 1 && program_.tensors->name.end == 0;
   }
 
-  [[gnu::noinline]] void say(const char* sentence) {
+  DIMWISE_NOINLINE void say(const char* sentence) {
     for (; *sentence != '\0'; ++sentence) {
       *sentence == '$' ? fill_in(*++sentence) : put(std::string_view(sentence, 1));
     }
@@ -215,14 +216,10 @@ class Explainer {
     }
   }
 
-  [[gnu::noinline]] void put(std::string_view text) { text_.append(text.data(), text.size()); }
-  [[gnu::noinline]] void put(notation::Extent extent) { put(extent.in(program_.pattern)); }
-  [[gnu::noinline]] void put(std::int64_t number) {
-    char digits[24];
-    const int length = __builtin_snprintf(digits, sizeof digits, "%lld", 0LL + number);
-    put(std::string_view(digits, static_cast<std::size_t>(length)));
-  }
-  [[gnu::noinline]] void put(Run run) {
+  DIMWISE_NOINLINE void put(std::string_view text) { text_.append(text.data(), text.size()); }
+  DIMWISE_NOINLINE void put(notation::Extent extent) { put(extent.in(program_.pattern)); }
+  DIMWISE_NOINLINE void put(std::int64_t number) { put(std::to_string(number)); }
+  DIMWISE_NOINLINE void put(Run run) {
     put("[");
     for (std::int64_t i = 0; i < run.count; ++i) {
       if (i > 0) put(", ");

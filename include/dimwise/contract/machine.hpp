@@ -9,6 +9,7 @@
 #include "dimwise/contract/arithmetic.hpp"
 #include "dimwise/contract/program.hpp"
 #include "dimwise/contract/shape_ref.hpp"
+#include "dimwise/core/compiler.hpp"
 #include "dimwise/notation/real.hpp"
 
 namespace dimwise::contract {
@@ -140,7 +141,7 @@ struct Stop {
 };
 
 /// Runs to the end or to the first fault.
-[[gnu::noinline]] inline Stop interpret(const Program& program, const Memory& memory) {
+DIMWISE_NOINLINE inline Stop interpret(const Program& program, const Memory& memory) {
   const Memory local = memory;
   const Instruction* const end = program.code + program.counts.instructions;
   for (const Instruction* i = program.code; i != end; ++i) {

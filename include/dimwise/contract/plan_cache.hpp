@@ -12,6 +12,7 @@
 
 #include "dimwise/contract/explain.hpp"
 #include "dimwise/contract/planner.hpp"
+#include "dimwise/core/compiler.hpp"
 
 namespace dimwise::contract {
 
@@ -109,7 +110,7 @@ class PlanCache {
   }
 
  private:
-  [[nodiscard, gnu::noinline]] Shared<OwnedPlan> make(std::span<const Binding> bindings) const {
+  [[nodiscard]] DIMWISE_NOINLINE Shared<OwnedPlan> make(std::span<const Binding> bindings) const {
     return std::make_shared<const OwnedPlan>(text_, bindings);
   }
 

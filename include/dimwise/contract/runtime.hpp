@@ -13,6 +13,7 @@
 #include "dimwise/contract/arguments.hpp"
 #include "dimwise/contract/plan_cache.hpp"
 #include "dimwise/contract/shape_error.hpp"
+#include "dimwise/core/compiler.hpp"
 
 namespace dimwise {
 
@@ -196,7 +197,7 @@ class Contract {
     return try_match_all(all.tensors, all.bindings, first.where);
   }
 
-  [[nodiscard, gnu::cold]] ShapeError wrong_count(std::size_t passed) const {
+  [[nodiscard]] DIMWISE_COLD ShapeError wrong_count(std::size_t passed) const {
     return {"tensor-count", "the number of tensors is " + std::to_string(passed) + ", but '" +
                                 std::string(text()) + "' has " + std::to_string(tensor_count())};
   }

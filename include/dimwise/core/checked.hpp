@@ -6,6 +6,8 @@
 #include <limits>
 #include <optional>
 
+#include "dimwise/core/compiler.hpp"
+
 namespace dimwise::detail {
 
 inline constexpr std::int64_t int64_max = std::numeric_limits<std::int64_t>::max();
@@ -13,19 +15,19 @@ inline constexpr std::int64_t int64_min = std::numeric_limits<std::int64_t>::min
 
 constexpr std::optional<std::int64_t> checked_add(std::int64_t a, std::int64_t b) noexcept {
   std::int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) return std::nullopt;
+  if (add_overflows(a, b, sum)) return std::nullopt;
   return sum;
 }
 
 constexpr std::optional<std::int64_t> checked_sub(std::int64_t a, std::int64_t b) noexcept {
   std::int64_t difference = 0;
-  if (__builtin_sub_overflow(a, b, &difference)) return std::nullopt;
+  if (sub_overflows(a, b, difference)) return std::nullopt;
   return difference;
 }
 
 constexpr std::optional<std::int64_t> checked_mul(std::int64_t a, std::int64_t b) noexcept {
   std::int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) return std::nullopt;
+  if (mul_overflows(a, b, product)) return std::nullopt;
   return product;
 }
 

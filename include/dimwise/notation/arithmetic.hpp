@@ -5,14 +5,8 @@
 #include <cstdint>
 
 #include "dimwise/core/checked.hpp"
+#include "dimwise/core/compiler.hpp"
 #include "dimwise/notation/formula.hpp"
-
-// For the layers between a call and its checks, which cost nothing only once they are merged.
-#if defined(__OPTIMIZE__)
-#define DIMWISE_INLINE [[gnu::always_inline]] inline
-#else
-#define DIMWISE_INLINE inline
-#endif
 
 namespace dimwise::notation {
 
@@ -32,8 +26,8 @@ DIMWISE_INLINE constexpr Fault unless(bool holds, Fault fault) { return holds ? 
 DIMWISE_INLINE constexpr Fault power(std::int64_t base, std::int64_t exponent, std::int64_t& out) {
   if (exponent < 0) return Fault::out_of_domain;
   for (out = 1; exponent != 0; exponent /= 2) {
-    if (exponent % 2 != 0 && __builtin_mul_overflow(out, base, &out)) return Fault::overflow;
-    if (exponent > 1 && __builtin_mul_overflow(base, base, &base)) return Fault::overflow;
+    if (exponent % 2 != 0 && detail::mul_overflows(out, base, out)) return Fault::overflow;
+    if (exponent > 1 && detail::mul_overflows(base, base, base)) return Fault::overflow;
   }
   return Fault::ok;
 }
@@ -58,9 +52,9 @@ DIMWISE_INLINE constexpr Fault integer_step(Op op, std::int64_t a, std::int64_t 
                                             std::int64_t& out) {
   using enum Op;
   switch (op) {
-    case add: return unless(!__builtin_add_overflow(a, b, &out), Fault::overflow);
-    case subtract: return unless(!__builtin_sub_overflow(a, b, &out), Fault::overflow);
-    case multiply: return unless(!__builtin_mul_overflow(a, b, &out), Fault::overflow);
+    case add: return unless(!detail::add_overflows(a, b, out), Fault::overflow);
+    case subtract: return unless(!detail::sub_overflows(a, b, out), Fault::overflow);
+    case multiply: return unless(!detail::mul_overflows(a, b, out), Fault::overflow);
     case floor_divide: return notation::floor_divide(a, b, false, out);
     case modulo: return notation::floor_divide(a, b, true, out);
     case power: return notation::power(a, b, out);

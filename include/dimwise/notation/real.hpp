@@ -3,18 +3,18 @@
 // release.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
 
+#include "dimwise/core/compiler.hpp"
 #include "dimwise/notation/arithmetic.hpp"
 
 namespace dimwise::notation {
 
-__extension__ using Wide = unsigned __int128;
-
-constexpr std::int64_t bits_of(double value) { return __builtin_bit_cast(std::int64_t, value); }
-constexpr double real_of(std::int64_t bits) { return __builtin_bit_cast(double, bits); }
+constexpr std::int64_t bits_of(double value) { return std::bit_cast<std::int64_t>(value); }
+constexpr double real_of(std::int64_t bits) { return std::bit_cast<double>(bits); }
 
 constexpr double times_power_of_two(double value, int exponent) {
   return value * real_of(static_cast<std::int64_t>(1023 + exponent) << 52);
@@ -50,12 +50,12 @@ constexpr Outcome decimal_value(std::string_view text) {
   if (exponent < -27 || exponent > 27) return too_long;
 
   // 10**e is 5**e * 2**e, and 5**27 fits in 63 bits. Only the conversion to double rounds.
-  Wide fives = 1;
+  detail::Int128 fives = 1;
   for (int i = 0; i < exponent || i < -exponent; ++i) fives *= 5;
-  Wide exact = digits * fives;
+  detail::Int128 exact = digits * fives;
   if (exponent < 0) {
-    const int shift = 64 + __builtin_clzll(digits);
-    const Wide scaled = Wide{digits} << shift;
+    const int shift = 63 + std::countl_zero(digits);
+    const detail::Int128 scaled = detail::Int128{digits} << shift;
     exact = scaled / fives | (scaled % fives != 0 ? 1U : 0U);
     exponent -= shift;
   }
@@ -64,22 +64,23 @@ constexpr Outcome decimal_value(std::string_view text) {
 
 /// Correctly rounded, as the processor's is. `value` is finite and not negative.
 constexpr double square_root(double value) {
-  if (!std::is_constant_evaluated()) return __builtin_sqrt(value);
+  if (!std::is_constant_evaluated()) return detail::processor_sqrt(value);
   if (value == 0) return value;
   if (value < 0x1p-1000) return square_root(value * 0x1p100) * 0x1p-50;
   const int exponent = static_cast<int>(bits_of(value) >> 52) - 1075;
   const int shift = exponent % 2 == 0 ? 64 : 65;
-  const Wide scaled = static_cast<Wide>((bits_of(value) & 0xfffffffffffff) | 1LL << 52) << shift;
-  Wide root = 0;
-  for (Wide bit = Wide{1} << 60; bit != 0; bit >>= 1) {
-    if ((root | bit) * (root | bit) <= scaled) root |= bit;
+  const detail::Int128 scaled =
+      static_cast<detail::Int128>((bits_of(value) & 0xfffffffffffff) | 1LL << 52) << shift;
+  detail::Int128 root = 0;
+  for (detail::Int128 bit = detail::Int128{1} << 60; bit != 0; bit = bit >> 1) {
+    if ((root | bit) * (root | bit) <= scaled) root = root | bit;
   }
-  root |= root * root != scaled ? 1U : 0U;
+  root = root | (root * root != scaled ? 1U : 0U);
   return times_power_of_two(static_cast<double>(root), (exponent - shift) / 2);
 }
 
 /// Not inlined, so that no multiplication is fused with an addition.
-[[gnu::noinline]] constexpr Outcome real_step(Op op, std::int64_t a, std::int64_t b) {
+DIMWISE_NOINLINE constexpr Outcome real_step(Op op, std::int64_t a, std::int64_t b) {
   using enum Op;
   const double x = real_of(a);
   const double y = real_of(b);

@@ -4,8 +4,10 @@
 
 namespace dimwise::python {
 
+std::string type_name_of(nb::handle object) { return nb::inst_name(object).c_str(); }
+
 void refuse_type(const std::string& demand, nb::handle object) {
-  throw Error("wrong-type", demand + ", not " + Py_TYPE(object.ptr())->tp_name);
+  throw Error("wrong-type", demand + ", not " + type_name_of(object));
 }
 
 std::string_view utf8_of(nb::handle string) {
@@ -24,7 +26,7 @@ nb::handle symbolic_size() {
 namespace {
 
 void leave_if_symbolic(nb::handle object) {
-  if (std::string_view(Py_TYPE(object.ptr())->tp_name).starts_with("numpy.")) return;
+  if (type_name_of(object).starts_with("numpy.")) return;
   if (!nb::module_::import_("dimwise._capture").attr("is_symbolic")(object).is(Py_True)) return;
   PyErr_SetString(symbolic_size().ptr(), "this call needs concrete sizes, and one is being traced");
   throw nb::python_error();
@@ -47,7 +49,7 @@ std::int64_t size_of(nb::handle number, std::string_view name) {
 
 Dims dims_of(nb::handle sizes) {
   PyObject* const given = sizes.ptr();
-  if (Py_TYPE(given)->tp_iter == nullptr && PySequence_Check(given) == 0) {
+  if (PyType_GetSlot(Py_TYPE(given), Py_tp_iter) == nullptr && PySequence_Check(given) == 0) {
     refuse_type("a shape must be a sequence of integers", sizes);
   }
   // A list could change while `__index__` runs.
@@ -79,7 +81,7 @@ nb::object tuple_of(std::span<const std::int64_t> sizes) {
   Py_ssize_t index = 0;
   for (const std::int64_t size : sizes) {
     PyObject* const item = owned(PyLong_FromLongLong(size)).release().ptr();
-    PyTuple_SET_ITEM(tuple.ptr(), index++, item);
+    NB_TUPLE_SET_ITEM(tuple.ptr(), index++, item);
   }
   return tuple;
 }

@@ -26,6 +26,9 @@ inline bool is_list_or_tuple(nb::handle object) {
   return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr());
 }
 
+/// With its module, unless it is built in.
+std::string type_name_of(nb::handle object);
+
 /// Throws a TypeError that says "<demand>, not <the object's type>".
 [[noreturn]] void refuse_type(const std::string& demand, nb::handle object);
 

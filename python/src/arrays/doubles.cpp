@@ -44,9 +44,9 @@ nb::object doubled_type(const nb::dict& methods) {
   const nb::object type = owned(PyType_FromSpec(&spec));
   // torch.compile follows the `__call__` in this dict, and Python the slot, which setattr would
   // replace.
-  auto* const raw = reinterpret_cast<PyTypeObject*>(type.ptr());
-  if (PyDict_Update(raw->tp_dict, methods.ptr()) != 0) throw nb::python_error();
-  PyType_Modified(raw);
+  const nb::object own = owned(PyObject_GenericGetDict(type.ptr(), nullptr));
+  if (PyDict_Update(own.ptr(), methods.ptr()) != 0) throw nb::python_error();
+  PyType_Modified(reinterpret_cast<PyTypeObject*>(type.ptr()));
   return type;
 }
 

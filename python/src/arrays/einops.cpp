@@ -6,6 +6,7 @@
 
 #include "arrays/hosts.hpp"
 #include "arrays/module.hpp"
+#include "arrays/products.hpp"
 #include "dimwise/einops.hpp"
 #include "gil.hpp"
 
@@ -216,6 +217,7 @@ class Operator {
       }
       const Dims shape = pattern->recipe.plan_einsum(shapes_of(in)).shape;
       const Allocated out = host.allocate(in[0].type(), shape);
+      const LibraryProducts products(library);
       run(out.array, in, [&] { pattern->recipe.apply_into(out.array, in); });
       return out.object;
     });
@@ -402,8 +404,8 @@ class Shortcut {
     if (count == 2 && NumpyHost::is_plain_array(arguments[0])) {
       try {
         Sizes sizes;
-        for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
-          const std::string_view name = utf8_of(PyTuple_GET_ITEM(names, i));
+        for (Py_ssize_t i = 0; names != nullptr && i < NB_TUPLE_GET_SIZE(names); ++i) {
+          const std::string_view name = utf8_of(NB_TUPLE_GET_ITEM(names, i));
           sizes.push_back({name, size_of(arguments[count + i], name)});
         }
         nb::object result =

@@ -45,8 +45,11 @@ nb::object new_array(PyArray_Descr* descr, const Dims& shape, const npy_intp* st
 bool NumpyHost::is_plain_array(nb::handle object) {
   static const PyTypeObject* array_type = nullptr;
   const PyTypeObject* const type = Py_TYPE(object.ptr());
-  if (array_type != nullptr || std::string_view(type->tp_name) != "numpy.ndarray") {
-    return type == array_type;
+  if (array_type != nullptr) return type == array_type;
+  // Asking for a name is slow, and NumPy's own type is static.
+  if ((PyType_GetFlags(Py_TYPE(object.ptr())) & Py_TPFLAGS_HEAPTYPE) != 0 ||
+      is_list_or_tuple(object) || type_name_of(object) != "numpy.ndarray") {
+    return false;
   }
   if (_import_array() < 0) {
     // This NumPy has a C interface that we do not know. Its methods still work.

@@ -69,8 +69,8 @@ std::vector<KernelId> Graph::schedule() const {
   };
   std::vector<Step> stack;
   const auto sort_from = [&](std::size_t first) {
-    std::ranges::sort(std::span(stack).subspan(first), {},
-                      [&](const Step& step) { return kernels[step.id].number; });
+    std::ranges::stable_sort(std::span(stack).subspan(first), {},
+                             [&](const Step& step) { return kernels[step.id].number; });
   };
   const auto is_read = [&](TensorId id) { return tensors[id].readers > 0; };
   const auto is_returned = [&](TensorId id) { return tensors[id].kind == Tensor::Kind::output; };

@@ -193,7 +193,7 @@ std::vector<const Kinship*> kinships_of(const graph::Model& model, const Options
                                : op.domain.empty()                  ? ""
                                                                     : "?";
     const std::string name = prefix + std::string(op.name);
-    const auto* const one =
+    const auto one =
         std::ranges::find_if(kinships, [&](const Kinship& kin) { return lists(kin.names, name); });
     found.push_back(is_built_in && one != kinships.end() ? one : &stranger);
   }

@@ -126,7 +126,7 @@ bool is_picked_from_a_shape(const graph::Model& model, ValueId value) {
 void caution_against_optimizer(const graph::Model& model, Inference& result) {
   std::vector<const Fault*> by_operator;
   for (const graph::Operator& op : model.operators) {
-    const auto* const fault = std::ranges::find(faults, op.name, &Fault::op);
+    const auto fault = std::ranges::find(faults, op.name, &Fault::op);
     by_operator.push_back(fault != faults.end() && op.domain.empty() ? fault : nullptr);
   }
   for_each_node(model, result, [&](const InferredNode& node) {

@@ -239,21 +239,20 @@ NodeId Layout::find_common_subexpression(NodeId node) {
     if (known.kind != graph::TypeKind::tensor && opset_ < 16) return none;
   }
 
-  std::size_t hash = model_.nodes[node].op;
+  std::uint64_t hash = model_.nodes[node].op;
   for (const ValueId input : inputs) hash = hash_step(hash, identity_of(input));
   for (const graph::Attribute& attribute : model_.attributes_of(model_.nodes[node])) {
     if (attribute.kind == AttributeKind::integer) hash += hash_step(1, attribute.integer);
   }
-  std::size_t tried = 0;
-  for (auto [entry, end] = computations_.equal_range(hash); entry != end; ++entry) {
-    if (!may_go || ++tried > most_holders) break;
-    const NodeId earlier = entry->second;
+  std::vector<NodeId>& alike = computations_[hash];
+  for (std::size_t tried = 0; may_go && tried < std::min(alike.size(), most_holders); ++tried) {
+    const NodeId earlier = alike[alike.size() - 1 - tried];
     if (sees(model_.nodes[node].graph, outputs_of(model_, earlier)[0]) &&
         compute_the_same(earlier, node)) {
       return earlier;
     }
   }
-  computations_.emplace(hash, node);
+  alike.push_back(node);
   return none;
 }
 

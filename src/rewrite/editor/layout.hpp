@@ -77,7 +77,7 @@ class Layout {
   std::unordered_map<TableId, std::vector<ValueId>> values_;
   std::unordered_map<TableId, ValueId> shapes_;
   std::unordered_map<std::uint32_t, std::vector<Holder>> holders_;
-  std::unordered_multimap<std::size_t, NodeId> computations_;
+  std::unordered_map<std::uint64_t, std::vector<NodeId>> computations_;
 };
 
 }  // namespace dimwise::rewrite

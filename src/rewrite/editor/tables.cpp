@@ -5,7 +5,7 @@
 namespace dimwise::rewrite {
 
 TableId Tables::intern(DType dtype, const Dims& dims, const Elements& elements) {
-  std::size_t hash = hash_step(static_cast<std::size_t>(dtype), dims.size());
+  std::uint64_t hash = hash_step(static_cast<std::uint64_t>(dtype), dims.size());
   for (const Expr element : elements) hash = hash_step(hash, element.handle());
   for (auto [entry, end] = index_.equal_range(hash); entry != end; ++entry) {
     const Table& table = tables_[entry->second];

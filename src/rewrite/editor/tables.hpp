@@ -36,7 +36,7 @@ class Tables {
 
  private:
   std::deque<Table> tables_;
-  std::unordered_multimap<std::size_t, TableId> index_;
+  std::unordered_multimap<std::uint64_t, TableId> index_;
 };
 
 /// Whether a table can hold elements of this type.
@@ -45,7 +45,7 @@ bool is_tabular(DType dtype);
 Elements elements_in(std::string_view bytes, DType dtype);
 std::string bytes_of(const Table& table);
 
-inline std::size_t hash_step(std::size_t hash, std::uint64_t next) {
+inline std::uint64_t hash_step(std::uint64_t hash, std::uint64_t next) {
   return (hash ^ next ^ (hash >> 29U)) * 0x9e3779b97f4a7c15U;
 }
 

@@ -1,26 +1,22 @@
 #include "rewrite/fold/rounding.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "infer/rules/half_kernels.hpp"
+
 namespace dimwise::rewrite::folding {
 namespace {
-
-bool has_half_kernel(const graph::Model& model, NodeId node) {
-  const bool is_new = model.operators[model.nodes[node].op].opset >= 12;
-  return has_trait(
-      model, node,
-      infer::has_half_kernel | (is_new ? infer::has_half_kernel_from_opset_12 : infer::no_traits));
-}
 
 /// What a node that runs in float32 reads of a float16 value.
 enum class Precision : std::uint8_t { rounded, wide, wide_and_returned, cast };
 
 class Rounding {
  public:
-  Rounding(const Knowledge& knowledge, const graph::Model& model)
-      : knowledge_(knowledge), model_(model) {
+  Rounding(const Knowledge& knowledge, const graph::Model& model, const infer::HalfKernels& kernels)
+      : knowledge_(knowledge), model_(model), kernels_(kernels) {
     for (const GraphId graph : graphs_in_use(model)) {
       returned_.insert(model.graphs[graph].outputs.begin(), model.graphs[graph].outputs.end());
       for (const NodeId node : model.graphs[graph].nodes) link(node);
@@ -37,14 +33,14 @@ class Rounding {
   }
 
   /// For each node that computes with float16: whether it is widened, and what it reads.
-  [[nodiscard]] const std::unordered_map<NodeId, Dims>& readings() const { return readings_; }
+  [[nodiscard]] const std::map<NodeId, Dims>& readings() const { return readings_; }
 
   /// Adds what has a say in the node's reading: the producers of its inputs, the nodes with a
   /// kernel that are linked to those or to it, and their neighbours.
   void add_surroundings(NodeId start, std::unordered_set<NodeId>& visited,
                         std::vector<NodeId>& found) const {
     std::vector<NodeId> pending;
-    if (has_half_kernel(model_, start)) pending.push_back(start);
+    if (has_half_kernel(start)) pending.push_back(start);
     for (const ValueId input : inputs_of(model_, start)) {
       if (is_half(input) && is_computed(input)) pending.push_back(model_.values[input].producer);
     }
@@ -55,12 +51,13 @@ class Rounding {
       if (links == neighbours_.end()) continue;
       for (const NodeId next : links->second) {
         found.push_back(next);
-        if (has_half_kernel(model_, next) && visited.insert(next).second) pending.push_back(next);
+        if (has_half_kernel(next) && visited.insert(next).second) pending.push_back(next);
       }
     }
   }
 
  private:
+  [[nodiscard]] bool has_half_kernel(NodeId node) const { return kernels_[model_.nodes[node].op]; }
   [[nodiscard]] bool is_half(ValueId value) const { return knowledge_.is_half(value); }
   [[nodiscard]] bool is_computed(ValueId value) const {
     return value != none && model_.values[value].producer != none && !is_literal(model_, value);
@@ -79,12 +76,11 @@ class Rounding {
     const auto inputs = inputs_of(model_, node);
     const auto outputs = outputs_of(model_, node);
     if (std::ranges::none_of(inputs, [this](ValueId id) { return is_half(id); })) return false;
-    if (!has_half_kernel(model_, node)) return true;
+    if (!has_half_kernel(node)) return true;
     const auto has_kernel_here = [&](NodeId other) {
       // A body, which has a later id, reads through its If or Loop.
       if (model_.nodes[other].graph > model_.nodes[node].graph) return true;
-      return model_.nodes[other].graph == model_.nodes[node].graph &&
-             has_half_kernel(model_, other);
+      return model_.nodes[other].graph == model_.nodes[node].graph && has_half_kernel(other);
     };
     const auto links = neighbours_.find(node);
     return !outputs.empty() && is_half(outputs[0]) && bodies_of(model_, node).empty() &&
@@ -133,27 +129,31 @@ class Rounding {
 
   const Knowledge& knowledge_;
   const graph::Model& model_;
+  const infer::HalfKernels& kernels_;
   std::unordered_set<ValueId> returned_;
   std::unordered_set<ValueId> read_as_half_;
   std::unordered_map<NodeId, std::vector<NodeId>> neighbours_;
   std::unordered_map<ValueId, Precision> precisions_;
-  std::unordered_map<NodeId, Dims> readings_;
+  std::map<NodeId, Dims> readings_;
 };
 
 }  // namespace
 
 std::vector<NodeId> nodes_that_round(const Knowledge& knowledge, const graph::Model& after) {
   if (!knowledge.has_halves()) return {};
-  const Rounding old(knowledge, knowledge.model());
-  const Rounding now(knowledge, after);
   std::vector<NodeId> found;
-  std::unordered_set<NodeId> visited_before;
-  std::unordered_set<NodeId> visited_after;
-  for (const auto& [node, reading] : now.readings()) {
-    const auto before = old.readings().find(node);
-    if (before == old.readings().end() || before->second == reading) continue;
-    old.add_surroundings(node, visited_before, found);
-    now.add_surroundings(node, visited_after, found);
+  // A draft only adds operators, so the ids of `after` serve both models.
+  for (const infer::HalfKernels& kernels : infer::half_kernels_of_each_build(after)) {
+    const Rounding old(knowledge, knowledge.model(), kernels);
+    const Rounding now(knowledge, after, kernels);
+    std::unordered_set<NodeId> visited_before;
+    std::unordered_set<NodeId> visited_after;
+    for (const auto& [node, reading] : now.readings()) {
+      const auto before = old.readings().find(node);
+      if (before == old.readings().end() || before->second == reading) continue;
+      old.add_surroundings(node, visited_before, found);
+      now.add_surroundings(node, visited_after, found);
+    }
   }
   return found;
 }

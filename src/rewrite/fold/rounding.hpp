@@ -2,7 +2,8 @@
 //
 // On the CPU it runs a node in float32 if the operator has no float16 kernel, and also if it has
 // one but none of the node's neighbours does. Between two such nodes nothing is rounded. So an
-// Identity beside a Transpose rounds, and the Transpose alone does not.
+// Identity beside a Transpose rounds, and the Transpose alone does not. Arm has more such kernels
+// than x86, and a folded model must round as before on both.
 #pragma once
 
 #include <vector>

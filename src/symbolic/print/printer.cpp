@@ -8,13 +8,15 @@
 #include <limits>
 #include <utility>
 
+#include "symbolic/decimal.hpp"
+
 namespace dimwise::sym::print {
 namespace {
 
 template <class Float>
 std::string shortest_decimal(Float value) {
   std::array<char, 32> buffer{};
-  std::string text(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), value).ptr);
+  std::string text(buffer.data(), std::to_chars(buffer.data(), &buffer.back(), value).ptr);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
   return text;
 }
@@ -25,8 +27,7 @@ Text real_number(double value) {
   Text plain{shortest_decimal(value), std::signbit(value) ? Binding::sum : Binding::atom};
   if (std::abs(value) > std::numeric_limits<float>::max()) return plain;
   const std::string digits = shortest_decimal(static_cast<float>(value));
-  double read = 0;
-  std::from_chars(digits.data(), digits.data() + digits.size(), read);
+  const double read = read_decimal(digits).value_or(0);
   Text narrow{"f32(" + digits + ")"};
   const bool same = static_cast<double>(static_cast<float>(read)) == value;
   return same && narrow.text.size() < plain.text.size() ? narrow : plain;

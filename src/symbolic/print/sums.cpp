@@ -70,7 +70,7 @@ Text Printer::flat(const Terms& terms) {
     if (part.monomial.empty()) return constant_first && part.coefficient > 0 ? 0 : 3;
     return part.coefficient > 0 ? 1 : 2;
   };
-  std::sort(parts.begin(), parts.end(), [&](const Part& a, const Part& b) {
+  std::stable_sort(parts.begin(), parts.end(), [&](const Part& a, const Part& b) {
     if (group(a) != group(b)) return group(a) < group(b);
     const auto [x, y] =
         std::mismatch(a.monomial.begin(), a.monomial.end(), b.monomial.begin(), b.monomial.end());

@@ -7,13 +7,15 @@
 #include <optional>
 #include <vector>
 
+#include "dimwise/core/compiler.hpp"
+
 namespace dimwise::sym::print {
 
 using FactorId = std::uint32_t;
 /// Sorted; a power repeats its factor. Empty for the constant term.
 using Monomial = std::vector<FactorId>;
 /// Wide enough for the product of two that fit.
-using Coefficient = __int128;
+using Coefficient = detail::Int128;
 
 /// Highest degree first. Multiplying by a monomial keeps this order, which division relies on.
 struct ByDegree {

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "dimwise/core/compiler.hpp"
 #include "dimwise/notation/real.hpp"
 #include "symbolic/program/code.hpp"
 
@@ -56,9 +57,8 @@ EvalCode give(int64_t value, int64_t& out) {
 }
 
 template <class Source>
-[[gnu::always_inline]] inline EvalCode compute(const Instruction& instruction,
-                                               const int64_t* registers, const Source& source,
-                                               int64_t& out) {
+DIMWISE_INLINE EvalCode compute(const Instruction& instruction, const int64_t* registers,
+                                const Source& source, int64_t& out) {
   const int64_t a = registers[instruction.a];
   const int64_t number = instruction.number;
   const int64_t held = registers[instruction.b];
@@ -85,8 +85,8 @@ template <class Source>
 
 /// Runs one instruction. A result goes to `*next`, which then moves on.
 template <class Source, class Size>
-[[gnu::always_inline]] inline EvalCode step(const Instruction& instruction, int64_t* registers,
-                                            const Source& source, Size*& next) {
+DIMWISE_INLINE EvalCode step(const Instruction& instruction, int64_t* registers,
+                             const Source& source, Size*& next) {
   int64_t value = 0;
   const EvalCode code = compute(instruction, registers, source, value);
   registers[instruction.target] = value;
@@ -112,8 +112,8 @@ Fault inherited_fault(const Instruction& instruction, const int64_t* registers,
 }
 
 template <class Source, class Size>
-[[gnu::noinline]] EvalStatus run_tracking_faults(const ProgramCode& code, Source source,
-                                                 Size* results) {
+DIMWISE_NOINLINE EvalStatus run_tracking_faults(const ProgramCode& code, Source source,
+                                                Size* results) {
   std::array<int64_t, ProgramCode::max_registers> registers;
   std::array<Fault, ProgramCode::max_registers> faults;
   registers[ProgramCode::zero_register] = 0;

@@ -264,7 +264,7 @@ void clip(Call& call) {
 
 bool compute_elementwise(Call& call) {
   const std::string_view op = call.op();
-  const auto* found = std::ranges::find(operations, op, &Operation::name);
+  const auto found = std::ranges::find(operations, op, &Operation::name);
   if (op == "Cast" || op == "CastLike") {
     cast(call);
   } else if (op == "Where") {

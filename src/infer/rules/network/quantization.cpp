@@ -91,8 +91,8 @@ constexpr std::array<BlockFormat, 27> block_formats{{
 void dequantize_packed(Site& site) {
   set_type(site, 0, site.dtype("output_dtype", DType::float32));
   const std::string_view name = site.text("format");
-  const auto* format = std::find_if(block_formats.begin(), block_formats.end(),
-                                    [&](const BlockFormat& each) { return each.name == name; });
+  const auto format = std::find_if(block_formats.begin(), block_formats.end(),
+                                   [&](const BlockFormat& each) { return each.name == name; });
   if (format == block_formats.end()) site.fail("needs a format that ONNX defines, not '{}'", name);
   const auto sizes = site.integers("shape");
   if (sizes.empty() || *std::min_element(sizes.begin(), sizes.end()) < 0) {
