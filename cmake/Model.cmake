@@ -28,6 +28,8 @@ dimwise_library(model STATIC src/graph src/onnx src/infer src/conditions src/cos
 set(system posix)
 if(WIN32)
   set(system windows)
+elseif(EMSCRIPTEN)
+  set(system web)
 endif()
 file(GLOB platform_sources CONFIGURE_DEPENDS src/platform/*.cpp src/platform/${system}/*.cpp)
 target_sources(dimwise_model PRIVATE ${platform_sources})

@@ -137,6 +137,21 @@ need_library_sources() {
   done
 }
 
+# Puts Emscripten last on the path, so that its own clang, Python and Node hide nothing.
+need_emscripten() {
+  local prefix=$downloads/emscripten
+  [[ -x $prefix/bin/em++ ]] || from_conda_forge "$prefix" emscripten=4.0.9
+  PATH=$PATH:$prefix/bin
+  export EMSDK_PYTHON=$prefix/bin/python3
+}
+
+need_node_packages() {
+  need_newer node 20.19 nodejs
+  cmp -s "$root/js/package-lock.json" "$root/js/node_modules/package-lock.json" && return
+  (cd "$root/js" && npm ci --silent --no-audit --no-fund --ignore-scripts) >&2
+  cp "$root/js/package-lock.json" "$root/js/node_modules/"
+}
+
 need_wheel_tools() {
   need "${build_packages[@]}" git
   need_python

@@ -125,6 +125,10 @@ std::map<std::string, std::vector<std::string>> Analysis::ties() const {
   return ties;
 }
 
+Analysis Analysis::with(const AnalysisOptions& options) const {
+  return state_->analyze_again(options);
+}
+
 Samples Analysis::samples() const { return state_->samples(); }
 
 Analysis Analysis::as_meant() const {

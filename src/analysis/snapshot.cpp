@@ -52,7 +52,7 @@ Json encode(const onnx::Contents& contents) {
 
 onnx::Contents decode_contents(const Json& stored) {
   const auto size = stored.at("size").get<std::size_t>();
-  if (size > std::size_t{1} << 46) refuse();
+  if (std::cmp_greater(size, std::int64_t{1} << 46)) refuse();
   onnx::Image::Stretches stretches;
   std::size_t done = 0;
   for (const Json& stretch : stored.at("stretches")) {

@@ -12,13 +12,12 @@
 
 namespace dimwise::analysis {
 
-State::State(graph::Model model, const AnalysisOptions& options,
+State::State(std::shared_ptr<const graph::Model> model, const AnalysisOptions& options,
              std::shared_ptr<const onnx::Contents> contents,
              std::vector<PolicyViolation> violations)
     : contents_(std::move(contents)),
       given_(options),
-      naming_(std::make_shared<Naming>(std::make_shared<const graph::Model>(std::move(model)),
-                                       options)) {
+      naming_(std::make_shared<Naming>(std::move(model), options)) {
   given_.policy.reset();
   given_.on_scan_progress = nullptr;
   if (options.skip_absent_names) absent_names_ = drop_absent_names(given_, *naming_);
@@ -69,8 +68,17 @@ void State::reach_verdict() {
 Analysis State::analyze(graph::Model model, const AnalysisOptions& options,
                         std::shared_ptr<const onnx::Contents> contents,
                         std::vector<PolicyViolation> violations) {
-  return Analysis(std::make_shared<const State>(std::move(model), options, std::move(contents),
-                                                std::move(violations)));
+  return Analysis(
+      std::make_shared<const State>(std::make_shared<const graph::Model>(std::move(model)), options,
+                                    std::move(contents), std::move(violations)));
+}
+
+Analysis State::analyze_again(const AnalysisOptions& options) const {
+  if (options.policy) {
+    throw Error("usage", "a policy may read the weights, so analyse the model's file with it");
+  }
+  return Analysis(std::make_shared<const State>(naming_->model(), options, contents_,
+                                                std::vector<PolicyViolation>()));
 }
 
 const std::shared_ptr<const Study>& State::general() const {

@@ -30,7 +30,7 @@ class State {
   };
 
   /// `violations` were found earlier, and stand unless the options give a policy.
-  State(graph::Model model, const AnalysisOptions& options,
+  State(std::shared_ptr<const graph::Model> model, const AnalysisOptions& options,
         std::shared_ptr<const onnx::Contents> contents, std::vector<PolicyViolation> violations);
   /// The same model under other options. Unless it `keeps_limits`, nothing is asked of it.
   State(const State& other, infer::Options options, bool keeps_limits);
@@ -38,6 +38,8 @@ class State {
   static Analysis analyze(graph::Model model, const AnalysisOptions& options,
                           std::shared_ptr<const onnx::Contents> contents = {},
                           std::vector<PolicyViolation> violations = {});
+  /// Of the same model.
+  [[nodiscard]] Analysis analyze_again(const AnalysisOptions& options) const;
   static const State& of(const Analysis& analysis) { return *analysis.state_; }
 
   /// What the model was read from; null if it was built.

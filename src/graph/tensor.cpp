@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little, "elements are copied a
 
 // Elements narrower than a byte are packed from the low bits up.
 std::uint64_t bits_at(std::string_view raw, std::size_t index, int width) {
-  const std::size_t first_bit = index * static_cast<std::size_t>(width);
+  const std::uint64_t first_bit = index * static_cast<std::uint64_t>(width);
   std::uint64_t bits = 0;
   if (width == 64) {
     std::memcpy(&bits, raw.data() + first_bit / 8, sizeof bits);

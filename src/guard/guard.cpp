@@ -167,7 +167,7 @@ class GuardCheck {
       return fault(GuardCode::count_overflow, index,
                    fmt::format("is {}, whose element count overflows", shape_text(given.shape)));
     }
-    if (!given.length || *given.length == static_cast<std::size_t>(count)) return std::nullopt;
+    if (!given.length || std::cmp_equal(*given.length, count)) return std::nullopt;
     return fault(GuardCode::wrong_length, index,
                  fmt::format("is {}, which is {} elements, but its data holds {}",
                              shape_text(given.shape), count, *given.length),

@@ -39,7 +39,7 @@ class FlagSearch {
     const sym::Node node = sym::node_of(cond);
     if (node.kind == sym::Kind::all || node.kind == sym::Kind::any) {
       const auto is_read = [this](Expr part) { return read(sym::as_cond(part)); };
-      return std::ranges::count_if(node.operands(), is_read) == node.count;
+      return std::cmp_equal(std::ranges::count_if(node.operands(), is_read), node.count);
     }
     const auto found = candidates_.find(node.only_symbol);
     if (found == candidates_.end()) return false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <new>
+#include <utility>
 
 #include "onnx/nesting.hpp"
 #include "platform/pages.hpp"
@@ -15,6 +17,11 @@ using platform::huge_page;
 constexpr std::size_t least_gap = 4 * page;
 
 std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+
+std::size_t addressable(std::uint64_t size) {
+  if (!std::in_range<std::ptrdiff_t>(size)) throw std::bad_alloc();
+  return static_cast<std::size_t>(size);
+}
 
 std::shared_ptr<char> reserve(std::size_t size) {
   if (size <= 2 * least_gap) return {new char[size](), std::default_delete<char[]>()};
@@ -97,7 +104,7 @@ class Image::Loader {
 };
 
 Image::Image(const platform::InputFile& file)
-    : size_(static_cast<std::size_t>(file.size())), memory_(reserve(size_)) {
+    : size_(addressable(file.size())), memory_(reserve(size_)) {
   Loader(*this, file).load();
 }
 

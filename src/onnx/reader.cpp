@@ -85,14 +85,14 @@ class ModelReader {
   }
 
   /// How long the field that `rest` begins and does not finish must at least be.
-  static std::size_t least_field_size(std::string_view rest) {
+  static std::uint64_t least_field_size(std::string_view rest) {
     const char* next = rest.data();
     const char* const end = next + rest.size();
     try {
       const auto key = static_cast<std::uint32_t>(protozero::decode_varint(&next, end));
       if (key == bytes_field(key >> 3U)) {
         const auto length = static_cast<std::uint32_t>(protozero::decode_varint(&next, end));
-        return static_cast<std::size_t>(next - rest.data()) + length;
+        return static_cast<std::uint64_t>(next - rest.data()) + length;
       }
     } catch (const protozero::exception&) {
       return rest.size() + 1;
@@ -118,7 +118,7 @@ class ModelReader {
                                           : known));
   }
 
-  [[noreturn]] void fail_incomplete(std::size_t expected, std::string_view where) const {
+  [[noreturn]] void fail_incomplete(std::uint64_t expected, std::string_view where) const {
     require_model_start();
     if (expected <= size()) fail_corrupt();
     throw Error("truncated-file",

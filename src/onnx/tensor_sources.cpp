@@ -110,15 +110,18 @@ class EntrySource final : public StreamedSource {
 class ExternalSource final : public StreamedSource {
  public:
   ExternalSource(const Contents& contents, std::string_view location, std::int64_t offset)
-      : StreamedSource(contents), location_(location), offset_(static_cast<std::size_t>(offset)) {}
+      : StreamedSource(contents),
+        location_(location),
+        offset_(static_cast<std::uint64_t>(offset)) {}
 
   [[nodiscard]] bool stream(const Tensor& tensor, const PieceSink& sink) const override {
     const auto file = open_data_file(contents(), location_);
     if (!file) return false;
-    const auto size = static_cast<std::size_t>(graph::byte_count(tensor).value_or(0));
+    const auto size = static_cast<std::uint64_t>(graph::byte_count(tensor).value_or(0));
     std::string piece;
-    for (std::size_t at = 0; at < size; at += piece.size()) {
-      piece.resize(std::min(graph::piece_bytes, size - at));
+    for (std::uint64_t at = 0; at < size; at += piece.size()) {
+      piece.resize(
+          static_cast<std::size_t>(std::min<std::uint64_t>(graph::piece_bytes, size - at)));
       file->read(offset_ + at, piece);
       if (!sink(piece)) break;
     }
@@ -127,7 +130,7 @@ class ExternalSource final : public StreamedSource {
 
  private:
   std::string_view location_;
-  std::size_t offset_;
+  std::uint64_t offset_;
 };
 
 class SparseSource final : public graph::TensorSource {

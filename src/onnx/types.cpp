@@ -29,7 +29,7 @@ DeclaredType read_tensor_type(graph::Model& model, std::string_view bytes) {
       case varint_field(1): type.dtype = dtype_from_onnx(message.get_int32()); break;
       case bytes_field(2):
         type.has_shape = true;
-        for (Message shape = message.get_message();
+        for (Message shape = open_message(take_bytes(message));
              shape.next(1, protozero::pbf_wire_type::length_delimited);) {
           model.dims.push_back(read_dim(take_bytes(shape)));
           graph::limits::declared_axes.check(model.dims.size());

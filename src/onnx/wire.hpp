@@ -5,7 +5,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 #include <utility>
@@ -15,7 +17,38 @@
 
 namespace dimwise::onnx {
 
-using Message = protozero::pbf_reader;
+/// Where pointers have 32 bits, protozero takes a length from 2 GiB on for one that fits.
+class Message : protozero::pbf_reader {
+ public:
+  using pbf_reader::data, pbf_reader::length, pbf_reader::tag, pbf_reader::tag_and_type,
+      pbf_reader::wire_type;
+  using pbf_reader::get_float, pbf_reader::get_int32, pbf_reader::get_int64, pbf_reader::get_uint64;
+  using pbf_reader::operator bool;
+  using pbf_reader::pbf_reader;
+
+  DIMWISE_INLINE bool next() { return pbf_reader::next(); }
+  /// The next field with this tag, and with this wire type if one is given.
+  bool next(std::uint32_t wanted, std::optional<protozero::pbf_wire_type> type = {}) {
+    for (; next(); skip()) {
+      if (tag() == wanted && wire_type() == type.value_or(wire_type())) return true;
+    }
+    return false;
+  }
+  auto get_packed_float() {
+    Message(*this).skip();
+    return pbf_reader::get_packed_float();
+  }
+
+  DIMWISE_INLINE protozero::data_view get_view() {
+    const protozero::data_view view = pbf_reader::get_view();
+    if (!std::in_range<std::ptrdiff_t>(view.size())) throw protozero::end_of_buffer_exception();
+    return view;
+  }
+  DIMWISE_INLINE void skip() {
+    if (wire_type() != protozero::pbf_wire_type::length_delimited) return pbf_reader::skip();
+    get_view();
+  }
+};
 
 constexpr std::uint32_t varint_field(std::uint32_t tag) {
   return protozero::tag_and_type(tag, protozero::pbf_wire_type::varint);

@@ -1,4 +1,4 @@
-// An open file of the operating system. posix/ and windows/ each define it.
+// An open file of the operating system. The folder of each system defines it.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
 // Paths, and what the file system has under them. A path is UTF-8 on Windows, and any bytes
-// elsewhere. posix/ and windows/ each define what differs.
+// elsewhere. The folder of each system defines what differs.
 #pragma once
 
 #include <cstdint>

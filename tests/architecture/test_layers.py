@@ -86,7 +86,7 @@ def fault(path, name):
     header, is_public = resolve(name, path), path.startswith("include/")
     if SYSTEM_HEADER.fullmatch(name) and not path.startswith("src/platform/"):
         return "only platform calls the operating system"
-    if path.startswith(("cli/", "python/")):
+    if path.startswith(("cli/", "python/", "js/")):
         is_internal = header and header.startswith("src/") and part_of(header) != "platform"
         return "a front uses only public headers" if is_internal else None
     part = part_of(path)
@@ -106,7 +106,7 @@ def fault(path, name):
 
 
 def includes():
-    for folder in ("include", "src", "cli", "python"):
+    for folder in ("include", "src", "cli", "python", "js/native"):
         for file in sorted((ROOT / folder).rglob("*")):
             if file.suffix in SUFFIXES:
                 # A raw string may hold the text of a generated file.

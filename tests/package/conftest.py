@@ -55,7 +55,7 @@ def repository(tmp_path_factory, run):
     copy = tmp_path_factory.mktemp("repository") / "dimwise"
 
     def left_out(folder, names):
-        return {".git", "build", "dist"} if Path(folder) == ROOT else set()
+        return {".git", "build", "dist"} if Path(folder) == ROOT else {"node_modules"}
 
     shutil.copytree(ROOT, copy, ignore=left_out)
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]

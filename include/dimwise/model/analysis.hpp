@@ -64,6 +64,9 @@ class Analysis {
   [[nodiscard]] Samples samples() const;
   /// What text shows: this analysis with its ties, as far as they do not change `ok`.
   [[nodiscard]] Analysis as_meant() const;
+  /// The same model under these options in place of its own, without reading it again. Throws as
+  /// `analyze` does, and also for a policy.
+  [[nodiscard]] Analysis with(const AnalysisOptions& options) const;
   /// What `skip_absent_names` left out.
   [[nodiscard]] const std::vector<std::string>& absent_names() const noexcept;
 

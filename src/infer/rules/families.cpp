@@ -195,7 +195,7 @@ std::vector<const Kinship*> kinships_of(const graph::Model& model, const Options
     const std::string name = prefix + std::string(op.name);
     const auto one =
         std::ranges::find_if(kinships, [&](const Kinship& kin) { return lists(kin.names, name); });
-    found.push_back(is_built_in && one != kinships.end() ? one : &stranger);
+    found.push_back(is_built_in && one != kinships.end() ? &*one : &stranger);
   }
   return found;
 }

@@ -127,7 +127,7 @@ void caution_against_optimizer(const graph::Model& model, Inference& result) {
   std::vector<const Fault*> by_operator;
   for (const graph::Operator& op : model.operators) {
     const auto fault = std::ranges::find(faults, op.name, &Fault::op);
-    by_operator.push_back(fault != faults.end() && op.domain.empty() ? fault : nullptr);
+    by_operator.push_back(fault != faults.end() && op.domain.empty() ? &*fault : nullptr);
   }
   for_each_node(model, result, [&](const InferredNode& node) {
     const Fault* const fault = by_operator[node.node().op];

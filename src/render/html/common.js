@@ -1,8 +1,8 @@
 // The page's scripts are joined into one module, and this one comes first. Text from the model
 // reaches the document only as text nodes and attribute values.
 
-const data = JSON.parse(document.getElementById("data").textContent);
-const { texts } = data;
+/** Of the report that is shown. `signal` ends its listeners once another takes its place. */
+let data, texts, signal;
 const byteUnits = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 
 /** The index in byteUnits that suits this many bytes. */
@@ -13,7 +13,7 @@ function unitOf(bytes) {
 }
 
 /** "48.2 KiB", as the command line words it. */
-function bytesText(bytes) {
+export function bytesText(bytes) {
   if (bytes === 1) return "1 byte";
   const unit = unitOf(bytes);
   return `${Math.round((bytes / 1024 ** unit) * 10) / 10} ${byteUnits[unit]}`;

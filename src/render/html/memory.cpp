@@ -137,9 +137,9 @@ void add_tiles(Markup& html, const Profile& profile) {
   if (has_session)
     html << R"(<p class="note">The session takes )" << session_remarks(cost) << ".</p>\n";
   if (profile.sizes.empty()) return;
-  html << R"(<p class="note">These figures are an example,)";
+  html << R"(<p class="note">These figures are)";
   add_sizes(html, profile);
-  html << ". For other sizes, give them when making the report.</p>\n";
+  html << ".</p>\n";
 }
 
 void add_live_memory(Markup& html, const Profile& profile) {

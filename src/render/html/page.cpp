@@ -79,7 +79,8 @@ class Page {
     add_banner(head);
     body_ << "</section>\n</main>\n" << R"(<script type="application/json" id="data">)";
     body_.add_json(data);
-    body_ << "</script>\n" << R"(<script type="module">)" << script << "</script>\n</html>\n";
+    body_ << "</script>\n"
+          << R"(<script type="module">)" << script << "showReport();\n</script>\n</html>\n";
     out << head.html() << body_.html();
   }
 
@@ -258,7 +259,7 @@ class Page {
     if (!profile) {
       if (report_.study.fails()) return;
       body_ << R"(<p class="callout warning">There are no plots, since no sizes were found that )"
-               "meet every condition and caution. Make the report again with sizes that do.</p>\n";
+               "meet every condition and caution. Give sizes that do.</p>\n";
       return;
     }
     begin("memory", "Live memory");

@@ -108,8 +108,8 @@ function plot(host, { label, count, start, draw, place, describe }) {
     select(current);
   }
   redraw();
-  addEventListener("resize", redraw);
-  matchMedia("print").addEventListener("change", redraw);
+  addEventListener("resize", redraw, { signal });
+  matchMedia("print").addEventListener("change", redraw, { signal });
 }
 
 function plotLiveMemory(host, steps) {

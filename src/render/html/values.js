@@ -1,6 +1,6 @@
 // The table of values. Every value is searched, but only a page of them is in the document.
 
-function showValues() {
+function showValues(nameOf) {
   const pageSize = 100;
   const [search, count, sort, more, table] = ["search", "count", "sort", "more", "table"].map(
     (id) => document.getElementById(id),
@@ -15,7 +15,7 @@ function showValues() {
     return element(
       "tr",
       {},
-      element("td", {}, element("code", {}, name)),
+      element("td", {}, nameOf(name)),
       typeCell,
       element("td", {}, texts[op], element("small", {}, texts[node])),
       element("td", {}, bytes === null ? "" : bytesText(bytes)),
@@ -55,14 +55,21 @@ function showValues() {
     update();
   });
   more.addEventListener("click", showMore);
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === search || event.ctrlKey || event.metaKey) return;
+  function startSearch(event) {
+    if (event.key !== "/" || event.target.matches("input") || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     search.focus();
-  });
+  }
+  document.addEventListener("keydown", startSearch, { signal });
   update();
 }
 
-// The table comes first: it may bring a scroll bar, which narrows the plots.
-showValues();
-drawPlots();
+/** Fills in the report that the document holds. `nameOf` makes the element for a value's name. */
+export function showReport(nameOf = (name) => element("code", {}, name), until = undefined) {
+  data = JSON.parse(document.getElementById("data").textContent);
+  ({ texts } = data);
+  signal = until;
+  // The table comes first: it may bring a scroll bar, which narrows the plots.
+  showValues(nameOf);
+  drawPlots();
+}

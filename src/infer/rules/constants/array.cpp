@@ -44,7 +44,9 @@ bool has_numbers(DType dtype) {
 double epsilon_of(DType dtype) { return std::ldexp(1, -fraction_bits(dtype)); }
 
 Array::Array(DType dtype, Dims dims) : dtype_(dtype), dims_(std::move(dims)) {
-  bytes_.resize(graph::byte_count({.dtype = dtype, .dims = dims_}).value_or(0));
+  const std::int64_t size = graph::byte_count({.dtype = dtype, .dims = dims_}).value_or(0);
+  if (!std::in_range<std::ptrdiff_t>(size)) throw std::bad_alloc();
+  bytes_.resize(static_cast<std::size_t>(size));
 }
 
 std::optional<Array> Array::of(const graph::Tensor& tensor) {

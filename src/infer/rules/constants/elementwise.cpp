@@ -276,9 +276,8 @@ bool compute_elementwise(Call& call) {
   } else if (call.input_count() == 1 && (op == "Min" || op == "Max")) {
     call.output() = call.input(0);
   } else {
-    if (call.node.integer("fmod") != 0) found = &remainder_like_dividend;
-    combine(*found, call.numbers(0), call.input_count() > 1 ? &call.numbers(1) : nullptr,
-            call.output());
+    combine(call.node.integer("fmod") != 0 ? remainder_like_dividend : *found, call.numbers(0),
+            call.input_count() > 1 ? &call.numbers(1) : nullptr, call.output());
     for (std::size_t i = 2; i < call.input_count(); ++i)
       combine(*found, call.output(), &call.numbers(i), call.output());
   }
