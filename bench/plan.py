@@ -128,6 +128,9 @@ def listed(is_full: bool) -> dict[str, Benchmark]:
         "einops_speed": Benchmark("bench.einops_speed", einops_speed),
         "python_analyze": Benchmark("bench.python_analyze", on_deep_model),
         "python_calls": Benchmark("bench.python_calls", python=TORCH_PYTHON),
+        "web": Benchmark(
+            "bench.web", lambda data: [[f"--deep={path}" for path in data.model("deep_320")]]
+        ),
         "fold_speed": Benchmark("bench.fold_speed", on_deep_model),
         "random_graphs": random_graphs(20 if is_full else 1),
         "random_folds": Benchmark(

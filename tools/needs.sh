@@ -24,6 +24,7 @@ is_installed() {
     qemu-user) has qemu-aarch64 ;;
     wine64) [[ -x /usr/lib/wine/wine64 ]] ;;
     xz-utils) has xz ;;
+    clang-tools-19) has clang-query-19 ;;
     llvm-19) has llvm-symbolizer-19 ;;
     ccache | chromium | fish | zsh) has "$1" || ! has apt-get ;; # One can do without these.
     python3-venv) python3 -c 'import ensurepip' ;;
@@ -141,8 +142,10 @@ need_library_sources() {
 need_emscripten() {
   local prefix=$downloads/emscripten
   [[ -x $prefix/bin/em++ ]] || from_conda_forge "$prefix" emscripten=4.0.9
+  # The Binaryen that comes with that package is too old for it.
+  [[ -x $downloads/binaryen/bin/wasm-opt ]] || from_conda_forge "$downloads/binaryen" binaryen=121
   PATH=$PATH:$prefix/bin
-  export EMSDK_PYTHON=$prefix/bin/python3
+  export EMSDK_PYTHON=$prefix/bin/python3 EM_BINARYEN_ROOT=$downloads/binaryen
 }
 
 need_node_packages() {
@@ -156,6 +159,13 @@ need_wheel_tools() {
   need "${build_packages[@]}" git
   need_python
   need_newer patchelf 0.14.5 patchelf
+}
+
+# One for which the package is built for the stable ABI.
+need_newer_python() {
+  has micromamba || return 0
+  export DIMWISE_NEWER_PYTHON=$downloads/python-3.12/bin/python
+  [[ -x $DIMWISE_NEWER_PYTHON ]] || from_conda_forge "$downloads/python-3.12" python=3.12
 }
 
 # The libraries that have adapters. libc++ has std::mdspan.

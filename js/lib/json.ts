@@ -85,6 +85,7 @@ export interface Report extends Outcome {
   everyday: string[];
   ties: Record<string, string[]>;
   values: Record<string, Value>;
+  element_limits: (AtNode & { input: string; min: Dim; max: Dim })[];
   cost: Cost;
 }
 

@@ -10,4 +10,4 @@ target_link_options(dimwise_wasm PRIVATE --no-entry -sSTANDALONE_WASM
   -sEXPORTED_FUNCTIONS=_dimwise_call,_malloc,_free -sERROR_ON_UNDEFINED_SYMBOLS=0
   -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
   # With the stack at the bottom, an overflow traps and spoils no data.
-  -sSTACK_SIZE=8MB -sGLOBAL_BASE=8MB LINKER:--stack-first)
+  -sSTACK_SIZE=8MB LINKER:--stack-first)

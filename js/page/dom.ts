@@ -30,6 +30,6 @@ export function callout(tone: string, heading: string, ...rest: Child[]): HTMLEl
 
 /** The first items, and how many others there are. */
 export function abridged<Item>(items: Item[], most: number, make: (item: Item) => Child): Child[] {
-  const rest = items.length > most ? [note(`and ${items.length - most} more`)] : [];
+  const rest = items.length > most ? [element("small", {}, `and ${items.length - most} more`)] : [];
   return [...items.slice(0, most).map(make), ...rest];
 }

@@ -37,37 +37,36 @@ export function failureView(error: unknown): HTMLElement {
   return callout("error", "error:", error instanceof Error ? error.message : String(error));
 }
 
-function verdictViews({ report, runs }: Answer, general: Report, hasSizes: boolean): Child[] {
-  const errors = report.diagnostics.filter(({ severity }) => severity === "error");
+function verdictViews({ report, runs }: Answer, general: Report): Child[] {
   if (!report.ok) {
-    return abridged(errors, mostDiagnostics, ({ message }) =>
-      callout("error", "Does not run.", message),
-    );
+    const errors = report.diagnostics.filter(({ severity }) => severity === "error");
+    return abridged(errors, mostDiagnostics, ({ message }) => {
+      const [sentence = "", ...details] = message.split("\n");
+      return callout("error", sentence, element("small", {}, details.join("\n")));
+    });
   }
-  const known = new Set(general.diagnostics.map(({ code, node }) => `${code} ${node}`));
+  const keyOf = ({ code, node }: Diagnostic) => `${code} ${node}`;
+  const known = new Set(general.diagnostics.map(keyOf));
   const fresh = report.diagnostics.filter(
-    ({ severity, code, node }) => severity === "warning" && !known.has(`${code} ${node}`),
+    (one) => one.severity === "warning" && !known.has(keyOf(one)),
   );
-  const open = report.conditions.map(({ holds }) => holds).slice(0, mostOutputs);
-  const needs =
-    open.length > 0
-      ? `It needs ${open.join(" and ")}${open.length < report.conditions.length ? ", and more" : ""}.`
-      : "";
-  let verdict = callout("", hasSizes ? "Breaks no known condition." : "No error.", needs);
-  if (runs && report.cautions.length === 0 && fresh.length === 0)
-    verdict = callout("good", "Runs.");
-  else if (report.complete && !needs)
-    verdict = callout("warning", "Runs, unless contents break a caution.");
-  const { incomplete } = report;
-  const doubt =
-    incomplete && !runs
-      ? [
-          note(
-            `It may need more: ${incomplete.op ?? ""} ${incomplete.node ?? ""} ${incomplete.why}.`,
-          ),
-        ]
-      : [];
-  return [verdict, ...doubt, ...diagnosticViews(fresh)];
+  const needs = abridged(report.conditions, mostDiagnostics, ({ holds }) =>
+    element("small", {}, code(holds)),
+  );
+  if (runs || report.complete) {
+    const hasIndices = report.element_limits.length > 0;
+    const verdict = needs.length > 0 ? callout("", "Runs if", ...needs) : callout("good", "Runs.");
+    if (hasIndices) verdict.append(element("small", {}, "Its indices must be in range."));
+    return [verdict, ...diagnosticViews(fresh)];
+  }
+  const { op, node, why } = report.incomplete ?? {};
+  const doubt = element(
+    "small",
+    {},
+    `No proof that it runs: ${[op, node, why].filter(Boolean).join(" ")}.`,
+  );
+  const heading = needs.length > 0 ? "Needs at least" : "Breaks no known condition.";
+  return [callout("warning", heading, ...needs, doubt), ...diagnosticViews(fresh)];
 }
 
 function everydayViews({ everyday, report }: Answer, choose: (sizes: Sizes) => void): Child[] {
@@ -97,7 +96,7 @@ function figureView(cost: Cost, figure: Figure, label: string): HTMLElement {
   const amount = cost[figure] ?? null;
   const most = cost.at_most[figure];
   const cause = cost.unknown[figure];
-  let text = cause ? "unknown" : "needs every size";
+  let text = cause ? "unknown" : "give every size";
   if (typeof amount === "number")
     text = (cost.upper_bounds.includes(figure) ? "≤ " : "") + bytesText(amount);
   else if (typeof most === "number") text = `≤ ${bytesText(most)}`;
@@ -117,7 +116,7 @@ export function answerViews(
 ): Child[] {
   const { report } = answer;
   const head = [
-    ...verdictViews(answer, general, hasSizes),
+    ...verdictViews(answer, general),
     ...(hasSizes ? everydayViews(answer, (sizes) => actions.choose(sizes)) : []),
   ];
   if (!report.ok) return head;

@@ -30,7 +30,8 @@ class TieSearch {
     for (const infer::Preference& one : study_.inference().preferences) {
       if (one.kind == infer::Preference::Kind::at_most) continue;
       if (!sym::spend(sym::node_of(one.size).weight + sym::node_of(one.other).weight)) break;
-      equate(meant(one.size) - meant(one.other), one.kind == infer::Preference::Kind::equal);
+      const sym::Expr size = meant(one.size);
+      equate(size - meant(one.other), one.kind == infer::Preference::Kind::equal);
     }
     tie_layers();
     std::map<std::uint32_t, SymbolId> by_sum;
@@ -67,7 +68,8 @@ class TieSearch {
       std::erase_if(series, is_digit);
       const SymbolId first =
           first_of_series.emplace(std::pair(series, input.axes[0].axis), input.id).first->second;
-      equate(meant(study_.symbol(first).expr) - meant(study_.symbol(input.id).expr), true);
+      const sym::Expr length = meant(study_.symbol(first).expr);
+      equate(length - meant(study_.symbol(input.id).expr), true);
     }
   }
 

@@ -78,18 +78,20 @@ Expr Ceiling::end_by_parts(const sym::Node& node, bool is_upper) {
       }
       return product;
     }
-    case Kind::quotient:
+    case Kind::quotient: {
       if (sym::bounds(parts[1]).low < 1) return Expr::unknown();
       if (is_kept(parts[1])) return sym::floor_div(end(parts[0], is_upper), parts[1]);
       if (sym::bounds(parts[0]).low < 0) return Expr::unknown();
-      return sym::floor_div(end(parts[0], is_upper), sym::max(end(parts[1], !is_upper), 1));
+      const Expr above = end(parts[0], is_upper);
+      return sym::floor_div(above, sym::max(end(parts[1], !is_upper), 1));
+    }
     case Kind::min:
     case Kind::max: return end_of_choice(parts, node.kind == Kind::max, is_upper);
     case Kind::broadcast: return end_of_choice(parts, is_upper, is_upper);
     case Kind::select:
       if (is_kept(parts[0])) {
-        return sym::select(sym::as_cond(parts[0]), end(parts[1], is_upper),
-                           end(parts[2], is_upper));
+        const Expr yes = end(parts[1], is_upper);
+        return sym::select(sym::as_cond(parts[0]), yes, end(parts[2], is_upper));
       }
       // Without its condition, an arm could divide by zero.
       if (std::ranges::any_of(parts.subspan(1), may_be_undefined)) return Expr::unknown();

@@ -84,7 +84,8 @@ class Search {
       const Expr most = ceiling_.of(factor);
       if (!most.known() || range.is_point()) return number_at(most);
       const Expr simpler = sym::simplify(most);
-      return std::max(sym::bounds(most).low, simpler.known() ? sym::bounds(simpler).low : 0);
+      const std::int64_t least = sym::bounds(most).low;
+      return std::max(least, simpler.known() ? sym::bounds(simpler).low : 0);
     };
     return costing_.total(least, basis_, limit_);
   }

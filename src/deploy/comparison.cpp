@@ -241,11 +241,12 @@ class Comparison {
       return follows(sym::implies(now.when, claim), still_served_);
     };
     const auto covers = [&](const infer::ElementDemand& old) {
+      const Expr old_end = old.part.first + old.part.count;
       return old.part.input == pair->before && old.is_divisor == now.is_divisor &&
              holds(old.when) &&
              (old.part.axis < 0 ||
               (old.part.axis == now.part.axis && holds(old.part.first <= now.part.first) &&
-               holds(old.part.first + old.part.count >= now.part.first + now.part.count)));
+               holds(old_end >= now.part.first + now.part.count)));
     };
     const auto is_within = [&](const infer::ElementDemand& old) {
       return covers(old) && (!has_least || holds(old.least >= now.least)) &&
@@ -286,7 +287,8 @@ class Comparison {
       const Study::Session session(after_);
       return infer::item_at(now, Expr::unknown());
     }();
-    const Cond same_length = infer::length_of(old) == imported(infer::length_of(now));
+    const Expr length = infer::length_of(old);
+    const Cond same_length = length == imported(infer::length_of(now));
     if (infer::length_of(old).is(0)) return same_length;
     return old_item.kind == new_item.kind && old_item.kind != graph::TypeKind::unknown
                ? same_length && same_sizes(old_item, new_item)

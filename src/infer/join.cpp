@@ -1,6 +1,7 @@
 #include "infer/join.hpp"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 #include "infer/containers.hpp"
@@ -50,8 +51,10 @@ void join_tensors(Value& joined, const Value& yes, const Value& no, const Joiner
   if (is_integer(joined.dtype)) {
     const ElementRange first = range_of(yes);
     const ElementRange second = range_of(no);
-    joined.range.low = sym::min(joiner.outside(first.low), joiner.outside(second.low));
-    joined.range.high = sym::max(joiner.outside(first.high), joiner.outside(second.high));
+    const Expr low = joiner.outside(first.low);
+    joined.range.low = sym::min(low, joiner.outside(second.low));
+    const Expr high = joiner.outside(first.high);
+    joined.range.high = sym::max(high, joiner.outside(second.high));
   }
 }
 
@@ -111,7 +114,8 @@ class CaseJoiner {
   }
 
   [[nodiscard]] Expr exactly(Expr yes, Expr no) const {
-    return sym::select(when_, outside(yes), outside(no));
+    const Expr if_taken = outside(yes);
+    return sym::select(when_, if_taken, outside(no));
   }
 
   [[nodiscard]] Expr bound(Expr expr, bool is_low) const {
@@ -130,8 +134,9 @@ class CaseJoiner {
   Expr size(Expr yes, Expr no) {
     const Expr chosen = exactly(yes, no);
     if (chosen.known() || !yes.known() || !no.known()) return chosen;
-    return site_.data_size("branch", sym::min(bound(yes, true), bound(no, true)),
-                           sym::max(bound(yes, false), bound(no, false)));
+    const std::array ends{bound(yes, true), bound(no, true), bound(yes, false), bound(no, false)};
+    const Expr least = sym::min(ends[0], ends[1]);
+    return site_.data_size("branch", least, sym::max(ends[2], ends[3]));
   }
 
   Site& site_;

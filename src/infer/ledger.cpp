@@ -152,8 +152,9 @@ Expr Ledger::add_symbol(std::string_view hint, sym::Origin origin, Expr low, Exp
                         Place place) {
   std::string name = unused_name(hint);
   apply_content_bounds(result_.content_bounds, name, low, high);
+  const Expr least = sym::tidy(low);
   const Expr symbol =
-      result_.algebra->add_bounded_symbol(std::move(name), origin, sym::tidy(low), sym::tidy(high));
+      result_.algebra->add_bounded_symbol(std::move(name), origin, least, sym::tidy(high));
   result_.symbol_places.resize(result_.algebra->symbols().size());
   result_.symbol_places.back() = place;
   return symbol;

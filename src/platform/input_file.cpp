@@ -75,7 +75,13 @@ std::string InputFile::read_stream() const try {
   fail_to_read(label_, error);
 }
 
-bool InputFile::is_unchanged() const { return is_in_memory() || file_.version() == version_; }
+bool InputFile::is_unchanged() const {
+  if (is_in_memory()) return true;
+  // It is the same file in any case, though some file systems number it anew on renaming.
+  const FileVersion now = file_.version();
+  return now.size == version_.size && now.seconds == version_.seconds &&
+         now.nanoseconds == version_.nanoseconds;
+}
 
 void InputFile::fail_as_changed() const {
   throw Error("file-changed",

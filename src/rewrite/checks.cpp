@@ -196,8 +196,8 @@ class Checker {
       Dims with_rank = given.dims;
       with_rank.push_back(std::ssize(given.dims));
       const ValueId shape = shape_of(input);
-      return differs(emit_.concat({shape, emit_.node(ops::shape, {shape})}),
-                     emit_.integers(with_rank));
+      const ValueId found = emit_.concat({shape, emit_.node(ops::shape, {shape})});
+      return differs(found, emit_.integers(with_rank));
     });
   }
 
@@ -222,11 +222,13 @@ class Checker {
             throw Error("uncheckable", "it computes with real numbers");
           reals.push_back(*sym::real_value(element));
         }
-        return differs(emit_.cast(flat, DType::float64), emit_.reals(reals));
+        const ValueId found = emit_.cast(flat, DType::float64);
+        return differs(found, emit_.reals(reals));
       }
       Inputs wanted;
       for (const sym::Expr element : elements) wanted.push_back(formulas_.of(element));
-      return differs(emit_.cast(flat, DType::int64), emit_.concat(wanted));
+      const ValueId found = emit_.cast(flat, DType::int64);
+      return differs(found, emit_.concat(wanted));
     });
   }
 

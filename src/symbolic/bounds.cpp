@@ -26,7 +26,8 @@ Interval of_sum(Expr expr, const Node& sum) {
     const auto d = constant_divisor(atom);
     if (!d || coefficient % *d != 0) continue;
     const std::int64_t k = coefficient / *d;
-    const Expr unrounded = expr - sum.operands()[i] * coefficient + atom.operands()[0] * k;
+    const Expr others = expr - sum.operands()[i] * coefficient;
+    const Expr unrounded = others + atom.operands()[0] * k;
     if (node_of(unrounded).weight >= sum.weight) continue;
     return intersect(range, bounds(unrounded) + Interval{0, *d - 1} * Interval::exactly(-k));
   }
@@ -62,16 +63,20 @@ Interval of_whole_real(Expr whole) {
 
 Interval of_structure(Expr expr, const Node& node) {
   const auto operands = node.operands();
+  const auto of_two = [&](Interval (*join)(Interval, Interval), std::size_t first) {
+    const Interval left = bounds(operands[first]);
+    return join(left, bounds(operands[first + 1]));
+  };
   switch (node.kind) {
     case Kind::constant: return Interval::exactly(node.number);
     case Kind::symbol: return Context::active().facts().symbol(node.only_symbol).range;
     case Kind::sum: return of_sum(expr, node);
     case Kind::product: return of_product(operands);
-    case Kind::quotient: return floor_div(bounds(operands[0]), bounds(operands[1]));
+    case Kind::quotient: return of_two(floor_div, 0);
     case Kind::min:
     case Kind::max: return of_extreme(node);
-    case Kind::broadcast: return hull(bounds(operands[0]), bounds(operands[1]));
-    case Kind::select: return hull(bounds(operands[1]), bounds(operands[2]));
+    case Kind::broadcast: return of_two(hull, 0);
+    case Kind::select: return of_two(hull, 1);
     case Kind::group: return bounds(operands[0]);
     case Kind::integer: return of_whole_real(operands[0]);
     default: return {};

@@ -105,7 +105,8 @@ std::optional<Expr> broadcast_by_arms(Expr a, Expr b) {
     const auto [b_yes, b_no] = arms_of(b, when);
     if (absorbs(a_yes, b_yes) || absorbs(b_yes, a_yes) || node_of(a).kind == Kind::symbol ||
         node_of(b).kind == Kind::symbol) {
-      return select(when, broadcast(a_yes, b_yes), broadcast(a_no, b_no));
+      const Expr yes = broadcast(a_yes, b_yes);
+      return select(when, yes, broadcast(a_no, b_no));
     }
   }
   return std::nullopt;
@@ -145,7 +146,7 @@ Expr broadcast(Expr a, Expr b) {
       const auto by_arms = broadcast_by_arms(a, b);
       return by_arms ? *by_arms : joined(a, b);
     }
-    if (proves(implies(a == 1, b == 1))) return a;
+    if (proves(a != 1 || b == 1)) return a;
     if (proves(a == 1 || a == b)) return b;
     return joined(a, b);
   });

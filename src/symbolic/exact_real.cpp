@@ -50,17 +50,22 @@ Reduced arithmetic(Kind kind, const Reduced& a, const Reduced& b) {
   const Expr left = exact ? a.above * b.below : Expr::unknown();
   const Expr right = exact ? b.above * a.below : Expr::unknown();
   const Expr below = exact ? a.below * b.below : Expr::unknown();
+  const auto over_below = [&](Expr above, Expr (*in_reals)(Expr, Expr)) {
+    return ratio(above, below, in_reals(a.real, b.real));
+  };
   switch (kind) {
-    case Kind::real_add: return ratio(left + right, below, real_add(a.real, b.real));
-    case Kind::real_sub: return ratio(left - right, below, real_sub(a.real, b.real));
-    case Kind::real_mul: return ratio(a.above * b.above, below, real_mul(a.real, b.real));
-    case Kind::real_min: return ratio(min(left, right), below, real_min(a.real, b.real));
-    case Kind::real_max: return ratio(max(left, right), below, real_max(a.real, b.real));
+    case Kind::real_add: return over_below(left + right, real_add);
+    case Kind::real_sub: return over_below(left - right, real_sub);
+    case Kind::real_mul: return over_below(a.above * b.above, real_mul);
+    case Kind::real_min: return over_below(min(left, right), real_min);
+    case Kind::real_max: return over_below(max(left, right), real_max);
     default: break;
   }
   const Expr quotient = real_div(a.real, b.real);
   if (proves(right > 0)) return ratio(left, right, quotient);
-  return proves(right < 0) ? ratio(-left, -right, quotient) : inexact(quotient);
+  if (!proves(right < 0)) return inexact(quotient);
+  const Expr above = -left;
+  return ratio(above, -right, quotient);
 }
 
 std::int64_t exact_limit(Kind rounding) {

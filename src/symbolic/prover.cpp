@@ -103,7 +103,8 @@ class Bounding {
       return non_negative(*k * scaled + target.form.rest);
     }
     if (bounds(d).low == 0) return false;
-    return non_negative(target.form.slope * scaled + d * target.form.rest + d - 1);
+    const Expr varying = target.form.slope * scaled;
+    return non_negative(varying + d * target.form.rest + d - 1);
   }
 
   // Subtracts a multiple of a known inequality so that a term cancels.
@@ -134,7 +135,8 @@ class Bounding {
           continue;
         }
         const std::int64_t scale = std::abs(match.coefficient);
-        return expr * scale - known * std::abs(term.coefficient) + (scale - 1);
+        const Expr scaled = expr * scale;
+        return scaled - known * std::abs(term.coefficient) + (scale - 1);
       }
     }
     return Expr::unknown();

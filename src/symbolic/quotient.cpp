@@ -18,8 +18,11 @@ std::optional<Expr> fuse(const Polynomial& numerator, std::int64_t divisor) {
   if (inner == nullptr) return std::nullopt;
   const Expr x = node_of(inner->monomial).operands()[0];
   const Expr a = node_of(inner->monomial).operands()[1];
-  const Expr y = numerator.build() - inner->monomial * inner->coefficient;
-  const Expr fused = floor_div((inner->coefficient > 0 ? x : a - 1 - x) + a * y, a * divisor);
+  const Expr whole = numerator.build();
+  const Expr y = whole - inner->monomial * inner->coefficient;
+  const Expr signed_x = inner->coefficient > 0 ? x : a - 1 - x;
+  const Expr above = signed_x + a * y;
+  const Expr fused = floor_div(above, a * divisor);
   return fused.known() ? std::optional(fused) : std::nullopt;
 }
 
@@ -56,7 +59,10 @@ Expr reduced_quotient(Polynomial numerator, std::int64_t divisor) {
 }
 
 Expr by_constant(Expr a, std::int64_t divisor) {
-  if (divisor < 0) return floor_div(-a, -Expr(divisor));
+  if (divisor < 0) {
+    const Expr positive = -Expr(divisor);
+    return floor_div(-a, positive);
+  }
   const Polynomial numerator(a);
   Polynomial multiples;
   Polynomial rest;
@@ -66,7 +72,8 @@ Expr by_constant(Expr a, std::int64_t divisor) {
   multiples.constant = numerator.constant;
   multiples.divide(divisor);
   rest.constant = *detail::checked_floor_mod(numerator.constant, divisor);
-  return multiples.build() + reduced_quotient(std::move(rest), divisor);
+  const Expr exact_part = multiples.build();
+  return exact_part + reduced_quotient(std::move(rest), divisor);
 }
 
 Expr by_formula(Expr a, Expr b) {
@@ -101,7 +108,9 @@ Expr trunc_div_by_positive(Expr a, Expr b) {
   if (proves(a >= 0)) return floor_div(a, b);
   if (proves(a <= 0)) return -floor_div(-a, b);
   if (proves(a > -b)) return max(floor_div(a, b), 0);
-  return select(a >= 0, floor_div(a, b), -floor_div(-a, b));
+  const Cond is_upward = a >= 0;
+  const Expr floored = floor_div(a, b);
+  return select(is_upward, floored, -floor_div(-a, b));
 }
 
 }  // namespace
@@ -138,7 +147,9 @@ Expr trunc_div(Expr a, Expr b) {
   if (const auto exact = exact_quotient(a, b)) return *exact;
   if (proves(b >= 0)) return trunc_div_by_positive(a, b);
   if (proves(b <= 0)) return -trunc_div_by_positive(a, -b);
-  return select(b >= 0, trunc_div_by_positive(a, b), -trunc_div_by_positive(a, -b));
+  const Cond is_positive = b >= 0;
+  const Expr plain = trunc_div_by_positive(a, b);
+  return select(is_positive, plain, -trunc_div_by_positive(a, -b));
 }
 
 Expr trunc_mod(Expr a, Expr b) { return b.is(0) ? Expr::unknown() : a - b * trunc_div(a, b); }

@@ -33,7 +33,8 @@ Expr rebuild_sum(const Node& node, const Change& change) {
 Expr rebuild_select(const Node& node, const Change& change) {
   const Cond when = as_cond(change(node.operands()[0]));
   if (when.is_true() || when.is_false()) return change(node.operands()[when.is_true() ? 1 : 2]);
-  return select(when, change(node.operands()[1]), change(node.operands()[2]));
+  const Expr yes = change(node.operands()[1]);
+  return select(when, yes, change(node.operands()[2]));
 }
 
 using Done = std::unordered_map<std::uint32_t, Expr>;

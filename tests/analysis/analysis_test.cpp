@@ -254,6 +254,15 @@ TEST(Analysis, IsSharedBetweenThreads) {
   for (const std::string& text : texts) EXPECT_EQ(text, alone);
 }
 
+TEST(Analysis, IsMadeAgainUnderOtherOptions) {
+  const Analysis pinned = analyze("examples/unet.onnx", {.dims = {{"batch", 2}}});
+  const Analysis other = pinned.with({.dims = {{"height", 16}}});
+  EXPECT_EQ(type_text(other.value("mask")), "float32 [batch, 2, 16, width]");
+  EXPECT_EQ(type_text(pinned.value("mask")), "float32 [2, 2, height, width]");
+  EXPECT_FALSE(pinned.with({.dims = {{"height", 100}}}).ok());
+  EXPECT_THROW(static_cast<void>(pinned.with({.policy = Policy()})), Error);
+}
+
 void patches(RuleContext& node) {
   const auto image = node.shape(0, 3);
   const std::int64_t side = node.integer("side");

@@ -1,10 +1,11 @@
 """Reads the examples out of the manual's pages.
 
-An example is a fenced block of console, python, pycon, toml or cpp. Comments, which readers do not
+An example is a fenced block of console, python, pycon, toml, js or cpp. Comments, which readers do not
 see, say more about one on the line above its fence:
 
     <!-- example: declarations -->   C++ that goes at file scope, and not into a function
     <!-- example: file NAME -->      also saved under this name, for later examples
+    <!-- example: published -->      run only if DIMWISE_PUBLISHED names a folder with the guide's models
     <!-- example: skip REASON -->    not run
 
 or hold a whole example that only prepares or checks others:
@@ -14,6 +15,7 @@ or hold a whole example that only prepares or checks others:
     -->
 """
 
+import os
 import re
 import textwrap
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLISHED = os.environ.get("DIMWISE_PUBLISHED")
 
 BLOCK = re.compile(
     r"^(?: *<!-- example:(?P<note>[^\n]*?)-->\n)?(?P<indent> *)```(?P<language>[^\n]*)\n"
@@ -28,7 +31,7 @@ BLOCK = re.compile(
     r"|^<!-- hidden (?P<hidden_language>\w+)(?P<hidden_note>[^\n]*)\n(?P<hidden_text>.*?)^-->$",
     re.MULTILINE | re.DOTALL,
 )
-NOTE = re.compile(r"|declarations|file (?P<file>\S+)|skip \S.*")
+NOTE = re.compile(r"|declarations|published|file (?P<file>\S+)|skip \S.*")
 PROMPT = re.compile(r"^ *\$ dimwise ", re.MULTILINE)
 
 
@@ -51,7 +54,7 @@ def examples_in(markdown: str) -> list[Example]:
         note = NOTE.fullmatch((block[prefix + "note"] or "").strip())
         if note is None:
             raise ValueError(f"line {line}: the comment on this example means nothing")
-        if note[0].startswith("skip"):
+        if note[0].startswith("skip") or (note[0] == "published" and not PUBLISHED):
             continue
         if language != "console" and PROMPT.search(text):
             raise ValueError(f"line {line}: commands belong in a console block")

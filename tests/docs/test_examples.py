@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs.pages import PAGES, ROOT, commands_in, examples_in, shows
+from tests.docs.pages import PAGES, PUBLISHED, ROOT, commands_in, examples_in, shows
 from tests.onnx.model_files import PROGRAM
 
 BUILD = PROGRAM.parent
@@ -44,6 +44,8 @@ class Reader:
         self.examples = examples_in(page.read_text())
         self.names = {"__name__": "__main__"}
         shutil.copytree(ROOT / "examples", folder / "examples")
+        for model in Path(PUBLISHED).glob("*.onnx") if PUBLISHED else []:
+            (folder / model.name).symlink_to(model)
 
     def follow(self, languages):
         for example in self.examples:

@@ -21,15 +21,6 @@ namespace {
 constexpr const char* page_path = "docs/operators.md";
 constexpr std::string_view marker = "<!-- The rest is generated. -->\n";
 
-/// "13+" or "7-9"; nothing in a domain that has only one version.
-std::string opsets_of(std::span<const Schema> versions) {
-  if (versions.empty() || versions.front().domain().newest_opset == 1) return "";
-  const bool is_onnx = versions.front().domain().name.is(domain::onnx);
-  const int first = std::max<int>(versions.front().since, is_onnx ? oldest_opset : 1);
-  if (versions.back().status != Schema::Status::removed) return fmt::format(" {}+", first);
-  return fmt::format(" {}-{}", first, versions.back().since - 1);
-}
-
 std::string paragraph(const std::vector<std::string>& words) {
   constexpr std::size_t width = 100;
   std::string text;
@@ -44,8 +35,7 @@ std::string paragraph(const std::vector<std::string>& words) {
 std::string generated_lists() {
   std::map<std::string_view, std::vector<std::string>> by_domain;
   for (const OperatorRecord& entry : OperatorTable::built_in().records()) {
-    by_domain[entry.domain].push_back(std::string(entry.name) +
-                                      opsets_of(versions_of(entry.domain, entry.name)));
+    by_domain[entry.domain].emplace_back(entry.name);
   }
   std::string text;
   for (const auto& [name, operators] : by_domain) {
@@ -67,7 +57,8 @@ TEST(OperatorList, IsCurrent) {
   ASSERT_NE(head, std::string::npos) << "run this test from the root of the repository";
 
   const std::string current = page.substr(0, head + marker.size()) + generated_lists();
-  if (std::getenv("DIMWISE_UPDATE_DOCS") != nullptr) std::ofstream(page_path) << current;
+  if (std::getenv("DIMWISE_UPDATE_DOCS") != nullptr)
+    std::ofstream(page_path, std::ios::binary) << current;
   EXPECT_EQ(page, current) << page_path << " was stale; DIMWISE_UPDATE_DOCS=1 rewrites it";
 }
 

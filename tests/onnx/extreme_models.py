@@ -1,6 +1,6 @@
 """Files that ask for more memory or work than dimwise gives, encoded by hand to be quick."""
 
-from model_files import field, varint
+from tests.onnx.model_files import field, varint
 
 FLOAT, INT64, BOOL, DOUBLE = 1, 7, 9, 11
 

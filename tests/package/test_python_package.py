@@ -1,5 +1,6 @@
 """The two ways into a Python environment: pip from a repository, and a wheel."""
 
+import os
 import re
 import shutil
 import sys
@@ -54,9 +55,24 @@ def do_main_job(run, venv, model):
     return libraries_in(run(python, script, "--arrays", cwd=model.parent))
 
 
-def test_pip_install_from_git(run, repository, venv, model, build_environment):
+def test_pip_install_from_git(run, repository, tmp_path, model, build_environment):
+    """With Python 3.12 or later, that is for the stable ABI."""
+    venv = tmp_path / "venv"
+    run(os.environ.get("DIMWISE_NEWER_PYTHON", sys.executable), "-m", "venv", venv)
     run(venv / "bin/pip", "install", f"git+{repository.as_uri()}", env=build_environment)
-    assert any(library.parent.name == "dimwise" for library in do_main_job(run, venv, model))
+    ours = {path.name for path in do_main_job(run, venv, model) if path.parent.name == "dimwise"}
+    is_stable = not (venv / "lib/python3.11").exists()
+    assert len(ours) == 2
+    assert (ours == {"_arrays.abi3.so", "_model.abi3.so"}) == is_stable
+
+
+def test_the_program_alone(run, dist, model):
+    (path,) = dist.glob("*manylinux*.tar.gz")
+    run("tar", "-xf", path, "--strip-components=1", cwd=model.parent)
+    assert "height % 8 == 0" in run(model.parent / "dimwise", "check", model)
+    assert (model.parent / "licenses/LICENSE").exists()
+    needed = re.findall(r"(\S+) => ", run("ldd", model.parent / "dimwise"))
+    assert set(needed) <= {"libc.so.6", "libm.so.6"}
 
 
 def test_wheel_needs_no_library_of_this_machine(run, wheel, venv, model):
@@ -80,7 +96,7 @@ def test_wheel_has_stubs_and_licences_and_no_more(wheel):
         third_party = {Path(n).stem: archive.read(n) for n in names if "/third-party/" in n}
     assert {"dimwise/py.typed", "dimwise/_model.pyi", "dimwise/_arrays.pyi"} <= set(names)
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
-    compiled_in = ["json", "protozero", "toml", "xxhash", "cli11", "nanobind"]
+    compiled_in = ["fast-float", "json", "protozero", "toml", "xxhash", "cli11", "nanobind"]
     for library in ["fmt", "hwy", "gomp", *compiled_in]:
         assert any(library in name and b"opyright" in third_party[name] for name in third_party)
     assert not [name for name in names if name.endswith((".a", ".hpp", ".cmake", ".pyc"))]
@@ -88,7 +104,7 @@ def test_wheel_has_stubs_and_licences_and_no_more(wheel):
 
 def test_sdist_holds_no_build(dist):
     """That it builds is shown by the wheel, which is made from it."""
-    (path,) = dist.glob("*.tar.gz")
+    (path,) = dist.glob("dimwise-*[0-9].[0-9].tar.gz")
     with tarfile.open(path) as archive:
         folders = {Path(name).parts[1] for name in archive.getnames()}
     assert {"LICENSE", "src", "python"} <= folders

@@ -22,11 +22,11 @@ on_windows = pytest.mark.skipif(not IS_WINDOWS, reason="only Windows reads it so
 TARGET = np.array([2, 3], np.int64)
 
 
-def with_data_at(folder, location):
+def with_data_at(folder, location, offset=0):
     """A model whose output has a known shape only if its external data is read."""
     model = parse("g (float[6] x) => (y) { y = Reshape(x, target) }")
     tensor = numpy_helper.from_array(TARGET, "target")
-    onnx.external_data_helper.set_external_data(tensor, location, 0, TARGET.nbytes)
+    onnx.external_data_helper.set_external_data(tensor, location, offset, TARGET.nbytes)
     tensor.ClearField("raw_data")
     model.graph.initializer.append(tensor)
     folder.mkdir(parents=True, exist_ok=True)

@@ -164,3 +164,12 @@ def test_contracts_read_shapes_and_types():
     assert dimwise.match("bfloat16 b (h p), b _", x, x.shape, p=4) == {"b": 2, "h": 2, "p": 4}
     with pytest.raises(dimwise.ShapeError, match="is bfloat16, but must be integer"):
         dimwise.match("integer b n", x)
+
+
+def test_large_products_go_to_torch(monkeypatch):
+    a, b = (torch.randint(-3, 4, shape).float() for shape in [(2, 400, 390), (385, 390)])
+    calls = []
+    bmm = torch.bmm
+    monkeypatch.setattr(torch, "bmm", lambda *x, out: calls.append(bmm(*x, out=out)))
+    assert torch.equal(einsum(a, b, "n i k, j k -> n i j"), a @ b.T)
+    assert calls

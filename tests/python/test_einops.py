@@ -413,3 +413,21 @@ def test_no_library_is_imported():
             pass
         assert not {"numpy", "torch"} & set(sys.modules)
     """)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_large_products_go_to_numpy(monkeypatch, dtype):
+    draw = np.random.default_rng(0)
+    a, b = (draw.integers(-3, 4, shape).astype(dtype) for shape in [(2, 400, 390), (385, 390)])
+    calls = []
+    matmul = np.matmul
+    monkeypatch.setattr(np, "matmul", lambda *x, out: calls.append(matmul(*x, out=out)))
+    for x in (a, a[::-1], a[:, ::-1], a.transpose(0, 2, 1).copy().transpose(0, 2, 1)):
+        assert np.array_equal(dimwise.einsum(x, b, "n i k, j k -> n i j"), x @ b.T)
+    assert calls
+    a[0, 0, 0] = np.inf
+    assert np.isnan(dimwise.einsum(a, b, "n i k, j k -> n i j")).any()
+
+    monkeypatch.setattr(np, "matmul", lambda *x, out: 1 // 0)
+    with pytest.raises(ZeroDivisionError):
+        dimwise.einsum(a, b, "n i k, j k -> n i j")

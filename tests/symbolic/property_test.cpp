@@ -205,7 +205,7 @@ TEST(AlgebraProperty, SizeSetsMatchBruteForce) {
           members[x] = members[x] && (outcome.has_value() ? outcome.value != 0 : next->contains(x));
         }
         // Far out, the stored condition stands in for the plain one.
-        for (const std::int64_t x : {1'000'003L, 1L << 40, (1L << 40) + 1}) {
+        for (const std::int64_t x : {1'000'003LL, 1LL << 40, (1LL << 40) + 1}) {
           const Outcome outcome = evaluate(sample.formula, {1, x, 0, 0});
           ASSERT_EQ(next->contains(x), set.contains(x) && outcome.value != 0) << x;
         }

@@ -64,7 +64,9 @@ Expr canonical(Expr formula) {
 bool are_equal(Expr a, Expr b) {
   if (a.is(b)) return true;
   if (!a.known() || !b.known() || (a.is_inline() && b.is_inline())) return false;
-  return canonical(a).is(canonical(b)) || sym::proves(sym::simplify(a) == sym::simplify(b));
+  if (canonical(a).is(canonical(b))) return true;
+  const Expr first = sym::simplify(a);
+  return sym::proves(first == sym::simplify(b));
 }
 
 Knowledge::Knowledge(const analysis::Study& study)

@@ -11,7 +11,9 @@ namespace {
 using infer::Shape;
 
 bool is_at_least(Expr size, Expr least) {
-  return size.known() && least.known() && sym::proves(sym::simplify(size) >= sym::simplify(least));
+  if (!size.known() || !least.known()) return false;
+  const Expr simpler = sym::simplify(size);
+  return sym::proves(simpler >= sym::simplify(least));
 }
 
 bool all_known(const Elements& elements) { return std::ranges::all_of(elements, &Expr::known); }
@@ -50,7 +52,7 @@ std::vector<Elements> reshape_targets(const Shape& from, const Shape& to) {
     const bool is_copy =
         has_source && !(is_filled && size.is_constant()) && are_equal(from[axis], size);
     const bool is_safe =
-        is_filled || is_copy || (has_source && sym::proves(implies(size == 0, from[axis] == 0)));
+        is_filled || is_copy || (has_source && sym::proves(size != 0 || from[axis] == 0));
     spelt.push_back(is_safe ? size : Expr::unknown());
     copied.push_back(is_copy ? 0 : spelt.back());
   }

@@ -82,7 +82,8 @@ ValueId Batcher::turned(ValueId value, Batched& shape, Expr from, Expr to) {
   }
   const Expr between = later ? *later : *earlier;
   const Expr first = later ? from : to;
-  const Expr rest = whole_quotient(shape.shape.count(), first * between).value_or(Expr::unknown());
+  const Expr count = shape.shape.count();
+  const Expr rest = whole_quotient(count, first * between).value_or(Expr::unknown());
   const Batched before{{first, 1, between, rest}, 1};
   const Batched after{{first, between, 1, rest}, 2};
   value = emit_.transpose(emit_.reshape(value, shape, later ? before : after), {0, 2, 1, 3});
@@ -117,8 +118,8 @@ ValueId Batcher::moved(ValueId id, const Placement& place, const Shape& as) {
   if (!is_placed(id)) return entry->second = repeated(id, place, as);
   const ValueId source = all_.sources[id];
   Batched shape = actual(source);
-  const ValueId value = turned(
-      source, shape, turns_of(shape_of(source), all_.places[source].value()), turns_of(as, place));
+  const auto turns = turns_of(shape_of(source), all_.places[source].value());
+  const ValueId value = turned(source, shape, turns, turns_of(as, place));
   const Batched wanted = with_batch(as, place);
   const bool fits = shape.axis == wanted.axis && shape.shape.is(wanted.shape);
   return entry->second = fits ? value : emit_.reshape(value, shape, wanted);

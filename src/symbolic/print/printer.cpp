@@ -54,7 +54,8 @@ std::string symbol_name(const Context& context, SymbolId id) {
 Printer::Printer(std::span<const Shorthand> shorthands) : shorthands_(shorthands) {
   for (const Shorthand& shorthand : shorthands) {
     if (node_of(shorthand.formula).kind != Kind::sum) continue;
-    named_sums_.emplace(with_remainders(opened(shorthand.formula)), factor_of(shorthand.formula));
+    const Terms terms = with_remainders(opened(shorthand.formula));
+    named_sums_.emplace(terms, factor_of(shorthand.formula));
   }
 }
 
@@ -68,6 +69,10 @@ const Text& Printer::formula(Expr expr) {
 Text Printer::node_text(Expr expr) {
   const Node node = node_of(expr);
   const std::span<const Expr> operands = node.operands();
+  const auto are_opposite = [&] {
+    const Terms first = terms_of(operands[0]);
+    return first == negated(terms_of(operands[1]));
+  };
   switch (node.kind) {
     case Kind::unknown: return {"?"};
     case Kind::symbol: return {symbol_name(Context::active(), static_cast<SymbolId>(node.number))};
@@ -80,19 +85,22 @@ Text Printer::node_text(Expr expr) {
     case Kind::min:
     case Kind::real_min: return extremum("min", operands);
     case Kind::max:
-      if (operands.size() == 2 && terms_of(operands[0]) == negated(terms_of(operands[1]))) {
+      if (operands.size() == 2 && are_opposite()) {
         // Of x and -x, the one that does not start with a minus sign.
         return call("abs", operands[formula(operands[0]).text.starts_with('-') ? 1 : 0]);
       }
       [[fallthrough]];
     case Kind::real_max: return extremum("max", operands);
-    case Kind::broadcast:
-      return {"broadcast(" + formula(operands[0]).text + ", " + formula(operands[1]).text + ")"};
+    case Kind::broadcast: {
+      const std::string first = formula(operands[0]).text;
+      return {"broadcast(" + first + ", " + formula(operands[1]).text + ")"};
+    }
     case Kind::select:
-    case Kind::real_select:
-      return {formula(operands[1]).at_least(Binding::any) + " if " +
-                  condition(as_cond(operands[0])).text + " else " + formula(operands[2]).text,
-              Binding::select};
+    case Kind::real_select: {
+      std::string text = formula(operands[1]).at_least(Binding::any);
+      text += " if " + condition(as_cond(operands[0])).text;
+      return {text + " else " + formula(operands[2]).text, Binding::select};
+    }
     case Kind::real_constant: return real_number(std::bit_cast<double>(node.number));
     case Kind::real_add: return infix(node, " + ", Binding::sum, Binding::sum, Binding::remainder);
     case Kind::real_sub: return infix(node, " - ", Binding::sum, Binding::sum, Binding::remainder);

@@ -153,7 +153,8 @@ void sequence_map(Site& site) {
   Driver& driver = site.driver();
   const sym::SymbolId first_local = driver.ledger().mark().symbols;
   Expr position;
-  const Outcome outcome = driver.attempt_body(body, length >= 1, [&] {
+  const Cond has_items = length >= 1;
+  const Outcome outcome = driver.attempt_body(body, has_items, [&] {
     position = add_counter(site, "item", length);
     std::vector<Value> inputs;
     for (int i = 0; i < site.input_count(); ++i) {

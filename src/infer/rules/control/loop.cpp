@@ -196,8 +196,8 @@ class LoopRule {
     const Expr passes = sym::select(enters_, passes_by_condition(), 0);
     if (passes.known() && (!mentions_data(passes) || passes.is(limit_))) return passes;
     const bool is_sure = !mentions_data(sym::as_operand(enters_)) && enters_.known();
-    return site_.data_size("passes", is_sure ? sym::indicator(enters_) : Expr(0),
-                           sym::max(limit_, 0));
+    const Expr fewest = is_sure ? sym::indicator(enters_) : Expr(0);
+    return site_.data_size("passes", fewest, sym::max(limit_, 0));
   }
 
   // With no pass to look at, ONNX Runtime takes the sizes that it inferred on loading, and 0 for

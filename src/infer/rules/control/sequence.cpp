@@ -20,7 +20,8 @@ Expr new_position(Site& site) { return add_counter(site, "item", Expr::unknown()
 Expr index_from(Site& site, int i, Expr length, Expr places) {
   const Expr index = site.scalar(i);
   site.require(index >= -length && index < places, "needs its position to lie within the sequence");
-  return sym::select(index >= 0, index, index + length);
+  const Cond is_from_start = index >= 0;
+  return sym::select(is_from_start, index, index + length);
 }
 
 Cond over_sizes(Cond cond) { return mentions_data(sym::as_operand(cond)) ? Cond::unknown() : cond; }
@@ -70,12 +71,13 @@ void sequence_insert(Site& site) {
     return;
   }
   const Expr position = new_position(site);
-  const Expr old_position = index.is(length)
-                                ? position
-                                : sym::select(over_sizes(position < index), position, position - 1);
+  const Expr previous = position - 1;
+  const Expr old_position =
+      index.is(length) ? position : sym::select(over_sizes(position < index), position, previous);
+  const Expr longer = length + 1;
   site.output(0) = container_of(
-      sequence, length + 1,
-      either(over_sizes(position == index), added, item_at(before, old_position)), position);
+      sequence, longer, either(over_sizes(position == index), added, item_at(before, old_position)),
+      position);
 }
 
 void sequence_erase(Site& site) {
@@ -90,9 +92,10 @@ void sequence_erase(Site& site) {
     return;
   }
   const Expr position = new_position(site);
+  const Expr following = position + 1;
   const Expr old_position = index.is(length - 1)
                                 ? position
-                                : sym::select(over_sizes(position < index), position, position + 1);
+                                : sym::select(over_sizes(position < index), position, following);
   site.output(0) = container_of(sequence, length - 1, item_at(before, old_position), position);
 }
 

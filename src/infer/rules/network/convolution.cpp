@@ -145,12 +145,14 @@ Expr transposed_size(Site& site, const WindowAxis& along, AutoPad auto_pad, Expr
                      Expr target) {
   if (target.known()) {
     site.require_for_kernel(size >= 1, "needs spatial axes that are not empty");
-    site.caution_in(release_1_32, target < size * along.stride + along.extent(),
+    const Expr extent = along.extent();
+    site.caution_in(release_1_32, target < size * along.stride + extent,
                     "needs an input that reaches its output_shape");
     return target;
   }
   site.caution_in(release_1_24, size >= 1, "needs spatial axes that are not empty");
-  const Expr full = (size - 1) * along.stride + along.extent() + extra;
+  const Expr last_start = (size - 1) * along.stride;
+  const Expr full = last_start + along.extent() + extra;
   Expr result = full - along.padding();
   if (auto_pad == AutoPad::same) result = size * along.stride;
   if (auto_pad == AutoPad::same && site.has(quirk::transposed_conv_falls_short_of_same)) {
@@ -234,8 +236,9 @@ void col2im(Site& site) {
   const Window window(site, kernel);
   site.require(window.is_filled(), "needs positive block sizes");
 
-  site.require(columns[1] >= 1 && sym::divisible(columns[1], kernel.count()),
-               "needs axis 1 to hold whole blocks of {} elements", kernel.count());
+  const Cond has_whole_blocks = columns[1] >= 1 && sym::divisible(columns[1], kernel.count());
+  site.require(has_whole_blocks, "needs axis 1 to hold whole blocks of {} elements",
+               kernel.count());
   Shape result{columns[0], sym::floor_div(columns[1], kernel.count())};
   Expr blocks = 1;
   for (int i = 0; i < rank; ++i) {

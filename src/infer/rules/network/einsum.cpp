@@ -91,7 +91,8 @@ class Bindings {
       if (first == i) {
         bind_label(label, size_at(i));
       } else {
-        site_.require(size_at(first) == size_at(i), "needs the diagonal '{}' to be square", label);
+        const Expr side = size_at(first);
+        site_.require(side == size_at(i), "needs the diagonal '{}' to be square", label);
       }
       ++slot(label).uses;
     }

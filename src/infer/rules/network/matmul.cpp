@@ -172,8 +172,8 @@ void scaled_matmul(Site& site, int b_scale, int b_zero_point, int bias) {
   const Cond is_empty = result.count() == 0;
   require_per_column(site, b_zero_point, 1, is_empty);
   if (site.has_rank(bias)) {
-    site.require(site.shape(bias).count() == b.back() || is_empty, "needs a bias of {} elements",
-                 b.back());
+    const Expr given = site.shape(bias).count();
+    site.require(given == b.back() || is_empty, "needs a bias of {} elements", b.back());
   }
   // ONNX Runtime applies scales of any other shape in a second pass, whose checks are erratic.
   if (site.has_rank(b_scale) && !sym::proves(fits_columns(site.shape(b_scale), b))) {

@@ -73,7 +73,8 @@ Expr ceil_size(Site& site, const Window& window, Expr size, int axis) {
   }
   const Expr windows = rounded_up_positions(site, travel, along.stride, axis);
   // A last window that would start beyond the input is dropped.
-  const Expr overhang = sym::min(along.pad_after + along.stride - along.extent(), 0);
+  const Expr reach = along.pad_after + along.stride;
+  const Expr overhang = sym::min(reach - along.extent(), 0);
   const Expr kept = sym::ceil_div(size + along.pad_before + overhang, along.stride);
   if (window.auto_pad() == AutoPad::valid) {
     site.differs_from_specification(kept != sym::ceil_div(travel + 1, along.stride),
@@ -190,7 +191,8 @@ void max_unpool(Site& site) {
   Shape result = x;
   for (int axis = 2; axis < x.rank(); ++axis) {
     const WindowAxis along = window.axis(axis - 2);
-    result[axis] = (x[axis] - 1) * along.stride + along.kernel - along.padding();
+    const Expr padded = (x[axis] - 1) * along.stride + along.kernel;
+    result[axis] = padded - along.padding();
     site.require(result[axis] >= 0, "needs an input that its pads do not crop to nothing");
     site.caution_in(release_1_32, result[axis] >= 1, "needs a result that is not empty");
   }
@@ -200,7 +202,8 @@ void max_unpool(Site& site) {
     site.require(asked[0] == x[0] && asked[1] == x[1],
                  "needs output_shape to keep the batch and the channels");
     for (const Expr size : asked) site.require(size >= 0, "needs no negative size in output_shape");
-    site.require(asked.count() >= result.count(), "needs output_shape to hold at least {}", result);
+    const Expr room = asked.count();
+    site.require(room >= result.count(), "needs output_shape to hold at least {}", result);
     result = asked;
   }
   require_elements_below(site, 1, result.count(), "needs indices into a result of {} elements");

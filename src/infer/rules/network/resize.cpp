@@ -115,10 +115,9 @@ void stretch_to(Site& site, const Shape& x, const Axes& axes, const Elements& si
     const int axis = axes[i];
     result[axis] = sizes[i];
     if (sizes[i].is(x[axis])) continue;
-    site.require(sym::implies(x[axis] == 0, sizes[i] == 0), "needs an empty axis {} to stay empty",
-                 axis);
-    site.require_for_kernel(sym::implies(x[axis] > 0, sizes[i] >= 1),
-                            "needs a positive size for axis {}", axis);
+    site.require(x[axis] != 0 || sizes[i] == 0, "needs an empty axis {} to stay empty", axis);
+    site.require_for_kernel(x[axis] <= 0 || sizes[i] >= 1, "needs a positive size for axis {}",
+                            axis);
     changes[axis] = {sizes[i] == x[axis], sizes[i] >= x[axis]};
   }
   require_interpolable(site, changes);
@@ -132,14 +131,15 @@ void fit_to(Site& site, const Shape& x, const Axes& axes, const Elements& sizes,
   Expr scale = 1;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const Expr size = x[axes[i]];
-    site.require(sym::implies(size == 0, sizes[i] == 0), "needs an empty axis {} to stay empty",
-                 axes[i]);
+    site.require(size != 0 || sizes[i] == 0, "needs an empty axis {} to stay empty", axes[i]);
     if (!given.empty() && given[i] < 0 && site.has(quirk::resize_skips_negative_axes)) {
       site.differs_from_specification(true, "leaves a negative axis alone when it keeps the ratio");
       continue;
     }
+    const Cond is_empty = size == 0;
+    const Expr wanted = f32(sizes[i]);
     const Expr ratio =
-        size.is(0) ? 1 : sym::select(size == 0, 1, f32(sym::real_div(f32(sizes[i]), f32(size))));
+        size.is(0) ? 1 : sym::select(is_empty, 1, f32(sym::real_div(wanted, f32(size))));
     if (fitted.empty()) {
       scale = ratio;
     } else {

@@ -28,8 +28,11 @@ void loss(Site& site) {
   if (site.has_attribute("ignore_index")) {
     site.incomplete("takes labels whose range has an exception, which is not checked");
   } else {
-    tensor::require_within(site, 1, tensor::range_of(site, 1), labels.count() >= 1, -scores[1],
-                           scores[1] - 1, "needs labels of its {} classes");
+    const Cond has_labels = labels.count() >= 1;
+    const Expr least = -scores[1];
+    const Expr most = scores[1] - 1;
+    tensor::require_within(site, 1, tensor::range_of(site, 1), has_labels, least, most,
+                           "needs labels of its {} classes");
   }
   if (site.has_input(2)) {
     site.caution(site.shape(2, 1)[0] >= scores[1], "needs a weight for each class");

@@ -100,7 +100,8 @@ void non_max_suppression(Site& site) {
   site.require(boxes[2] == 4, "needs 4 coordinates for each box");
   const Expr batch = site.agree(boxes[0], scores[0], "needs scores for each image");
   const Expr count = site.agree(boxes[1], scores[2], "needs a score for each box");
-  const Expr most = batch * scores[1] * most_kept(site, count);
+  const Expr lists = batch * scores[1];
+  const Expr most = lists * most_kept(site, count);
   Value& selected = site.set_output(0, {most.is(0) ? most : site.data_size("kept", 0, most), 3});
 
   auto extras = std::make_shared<Extras>();

@@ -20,7 +20,10 @@ struct WindowAxis {
   [[nodiscard]] Expr extent() const { return (kernel - 1) * dilation + 1; }
   [[nodiscard]] Expr padding() const { return pad_before + pad_after; }
   /// How far the window can move within a padded axis; negative if it does not fit.
-  [[nodiscard]] Expr travel(Expr size) const { return size + (padding() - extent()); }
+  [[nodiscard]] Expr travel(Expr size) const {
+    const Expr padded = size + padding();
+    return padded - extent();
+  }
 };
 
 enum class AutoPad : std::uint8_t { none, valid, same };

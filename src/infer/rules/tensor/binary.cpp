@@ -190,17 +190,19 @@ ElementRange verdict(const RangePair& pair, Cond always, Cond never) {
 }
 
 ElementRange range_less(const RangePair& pair) {
-  return verdict(pair, pair.a.high < pair.b.low, pair.a.low >= pair.b.high);
+  const Cond always = pair.a.high < pair.b.low;
+  return verdict(pair, always, pair.a.low >= pair.b.high);
 }
 
 ElementRange range_at_least(const RangePair& pair) {
-  return verdict(pair, pair.a.low >= pair.b.high, pair.a.high < pair.b.low);
+  const Cond always = pair.a.low >= pair.b.high;
+  return verdict(pair, always, pair.a.high < pair.b.low);
 }
 
 ElementRange range_equal(const RangePair& pair) {
   const auto& [a, b, all_meet] = pair;
-  return verdict(pair, is_uniform(a) && is_uniform(b) ? a.low == b.low : Cond(false),
-                 a.high < b.low || b.high < a.low);
+  const Cond always = is_uniform(a) && is_uniform(b) ? a.low == b.low : Cond(false);
+  return verdict(pair, always, a.high < b.low || b.high < a.low);
 }
 
 ElementRange range_of_mask(const RangePair& pair) {

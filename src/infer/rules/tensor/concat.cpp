@@ -39,7 +39,8 @@ Expr size_among_filled(Site& site, const Parts& parts, int axis) {
     // All that are not empty agree, so the last will do. In a decoder, that makes the choice the
     // same in every layer.
     for (const Part part : std::span(parts).subspan(1)) {
-      size = select(has_elements(part), size_of(part, axis), size);
+      const Cond counts = has_elements(part);
+      size = select(counts, size_of(part, axis), size);
     }
     size = plain_size(site, size, "size", {});
   }

@@ -78,8 +78,9 @@ void gather(Site& site) {
 
   if (site.input(0).source != graph::none && count_up_to(picks, 1) == 1 && is_readable(site, 1)) {
     const Expr index = site.elements(1).front();
+    const Cond is_from_end = index < 0;
     result.source = site.driver().ledger().sources().cut(
-        site.input(0), axis, select(index < 0, index + table[axis], index), 1);
+        site.input(0), axis, select(is_from_end, index + table[axis], index), 1);
   }
 
   // Picking one size from a shape is the commonest node of all.
@@ -174,7 +175,8 @@ void gather_nd(Site& site) {
   const bool has_same_batches = batches.is(indices.slice(0, skipped));
   if (!has_same_batches) {
     // The kernel deals the rows out evenly, whatever their shape.
-    site.require(implies(filled, is_filled(batches) && divisible(rows.count(), batches.count())),
+    const Expr row_count = rows.count();
+    site.require(implies(filled, is_filled(batches) && divisible(row_count, batches.count())),
                  "needs the same number of indices for each batch");
   }
   require_coordinates(site, skipped, count, filled);

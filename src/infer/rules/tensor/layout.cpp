@@ -109,7 +109,8 @@ void require_elements_to_copy(Site& site, const Padding& padding, std::string_vi
     if (before.is(0) && after.is(0)) continue;
     site.require(shape[axis] >= 1 || before + after == 0, "needs elements to copy on axis {}",
                  axis);
-    const Expr left = shape[axis] + min(before, 0) + min(after, 0);
+    const Expr cut_in_front = shape[axis] + min(before, 0);
+    const Expr left = cut_in_front + min(after, 0);
     site.require(implies(filled, left >= 1), "needs elements to copy on axis {}", axis);
     if (mode == "wrap") {
       const Cond fits = max(before, after) <= left;

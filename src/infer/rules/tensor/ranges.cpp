@@ -75,7 +75,9 @@ bool vary_apart(const Shape& a, const Shape& b) {
 
 ElementRange scaled(const ElementRange& range, Expr factor) {
   if (has_step(range)) {
-    return ramp(first_of(range) * factor, last_of(range) * factor, range.step * factor);
+    const Expr first = first_of(range) * factor;
+    const Expr last = last_of(range) * factor;
+    return ramp(first, last, range.step * factor);
   }
   if (proves(factor >= 0)) return {range.low * factor, range.high * factor, range.attained, {}};
   if (proves(factor <= 0)) return {range.high * factor, range.low * factor, range.attained, {}};
@@ -120,7 +122,9 @@ ElementRange ramp(Expr first, Expr last, Expr step) {
 }
 
 Expr element_at(const ElementRange& range, Expr position) {
-  return has_step(range) ? first_of(range) + position * range.step : Expr::unknown();
+  if (!has_step(range)) return Expr::unknown();
+  const Expr first = first_of(range);
+  return first + position * range.step;
 }
 
 ElementRange range_of(Site& site, int i) {
@@ -188,8 +192,8 @@ ElementRange stored(const ElementRange& range, DType type) {
     return range_remainder({range, uniform(limits.high + 1), true});
   }
   const Cond is_intact = range.low >= limits.low && range.high <= limits.high;
-  return within(select(is_intact, range.low, limits.low),
-                select(is_intact, range.high, limits.high));
+  const Expr low = select(is_intact, range.low, limits.low);
+  return within(low, select(is_intact, range.high, limits.high));
 }
 
 ElementRange negated(const ElementRange& range) {
@@ -213,7 +217,11 @@ RangePair pair_up(const ElementRange& a, const Shape& a_shape, const ElementRang
 ElementRange range_sum(const RangePair& pair) {
   const auto& [a, b, all_meet] = pair;
   if (has_step(a) && has_step(b)) {
-    return ramp(first_of(a) + first_of(b), last_of(a) + last_of(b), a.step + b.step);
+    Expr first = first_of(a);
+    first += first_of(b);
+    Expr last = last_of(a);
+    last += last_of(b);
+    return ramp(first, last, a.step + b.step);
   }
   return {a.low + b.low, a.high + b.high, pair.attained(), {}};
 }
@@ -279,8 +287,9 @@ void require_within(Site& site, int input, const ElementRange& range, Cond check
   } else if (is_lost(range) && !refutes(checked)) {
     site.incomplete("takes indices that the graph computes, and whose range is not known");
   }
-  require_bound(site, range.high <= most, range, checked, most + 1, why);
-  require_bound(site, range.low >= least, range, checked, most + 1, why);
+  const Expr size = most + 1;
+  require_bound(site, range.high <= most, range, checked, size, why);
+  require_bound(site, range.low >= least, range, checked, size, why);
 }
 
 void require_indices(Site& site, const ElementRange& indices, Cond checked, int axis,

@@ -57,12 +57,13 @@ Reduction reduction_as_run(Site& site, const Shape& shape, const AxisSet& reduce
   for (int axis = 0; axis < plain.result.rank(); ++axis) {
     plain.result[axis] = select(has_elements, plain.result[axis], if_empty.result[axis]);
   }
-  plain.combined = {select(has_elements, plain.combined.count(), if_empty.combined.count())};
+  const Expr terms = plain.combined.count();
+  plain.combined = {select(has_elements, terms, if_empty.combined.count())};
   return plain;
 }
 
 void require_candidates(Site& site, const Reduction& reduction) {
-  site.require(implies(is_filled(reduction.kept), is_filled(reduction.combined)),
+  site.require(!is_filled(reduction.kept) || is_filled(reduction.combined),
                "needs at least one element to choose from");
 }
 

@@ -72,8 +72,8 @@ Expr missing_size(Site& site, const Shape& input, const Shape& others, Cond when
   const Expr rest = ratio.denominator();
   if (rest.is(1)) return count;
   if (const auto quotient = exact_quotient(count, rest)) return *quotient;
-  site.require(implies(when, divisible(count, rest)),
-               "needs the element count to be a multiple of {}", others.count());
+  const Cond divides = implies(when, divisible(count, rest));
+  site.require(divides, "needs the element count to be a multiple of {}", others.count());
   return floor_div(count, rest);
 }
 
@@ -91,7 +91,7 @@ Expr inferred_size(Site& site, const Shape& input, const Shape& others, Cond whe
     return missing_size(site, input, others, when);
   }
   // The zeros on both sides are left out of the count.
-  site.require(implies(when && !filled, !is_filled(input)), keeps_count);
+  site.require(!(when && !filled) || !is_filled(input), keeps_count);
   site.caution_in(release_1_24, implies(when, filled), "needs the sizes beside -1 not to be 0");
   const Expr when_empty =
       missing_size(site, without_zeros(input), without_zeros(others), when && !filled);
@@ -109,7 +109,7 @@ Expr with_zero_copied(Site& site, Expr size, const Shape& input, int axis) {
   const Expr copied = input[axis];
   if (size.is(0)) return copied;
   if (size.is(copied) || proves(size != 0)) return size;
-  if (exact_quotient(copied, size) || proves(implies(size == 0, copied == 0))) return size;
+  if (exact_quotient(copied, size) || proves(size != 0 || copied == 0)) return size;
   return select(size == 0, copied, size);
 }
 

@@ -46,8 +46,9 @@ ElementRange range_of_cuts(Site& site, const Cuts& real) {
   if (real.size() != 1) return real.empty() ? whole : subset(whole);
   const auto& [axis, first, step, count] = real[0];
   if (!whole.step.known() || !shape.count().is(shape[axis])) return subset(whole);
-  return ramp(element_at(whole, first), element_at(whole, first + (count - 1) * step),
-              whole.step * step);
+  const Expr front = element_at(whole, first);
+  const Expr back = element_at(whole, first + (count - 1) * step);
+  return ramp(front, back, whole.step * step);
 }
 
 void set_cut_output(Site& site, int output, const Cuts& cuts) {
@@ -92,8 +93,10 @@ Expr by_sign(Expr bound, const FromEnd& from_end, const FromFront& from_front) {
   switch (decide(is_negative)) {
     case sym::Truth::yes: return from_end();
     case sym::Truth::no: return from_front();
-    default: return select(is_negative, from_end(), from_front());
+    default: break;
   }
+  const Expr if_negative = from_end();
+  return select(is_negative, if_negative, from_front());
 }
 
 // Both directions leave out each clamp that the final "at least 0" makes needless, which keeps the
@@ -114,7 +117,11 @@ Cut forward_cut(Expr size, Expr start, Expr end, Expr step) {
 Cut backward_cut(Expr size, Expr start, Expr end, Expr step, bool is_open) {
   if (is_huge(start, size)) start = *start.value() > 0 ? -1 : 0;
   const Expr first = by_sign(
-      start, [&] { return start.is(-1) ? size - 1 : min(max(size + start, 0), size - 1); },
+      start,
+      [&] {
+        const Expr last = size - 1;
+        return start.is(-1) ? last : min(max(size + start, 0), last);
+      },
       [&] { return min(start, size - 1); });
   Expr stop = -1;
   if (!is_open) {
@@ -122,7 +129,8 @@ Cut backward_cut(Expr size, Expr start, Expr end, Expr step, bool is_open) {
                ? (*end.value() > 0 ? size : -1)
                : by_sign(end, [&] { return max(size + end, -1); }, [&] { return end; });
   }
-  return {.first = first, .step = step, .count = max(ceil_div(first - stop, -step), 0)};
+  const Expr span = first - stop;
+  return {.first = first, .step = step, .count = max(ceil_div(span, -step), 0)};
 }
 
 Cut cut_of(Site& site, Expr size, Expr start, Expr end, Expr step) {

@@ -36,7 +36,10 @@ Expr real_abs(Expr x) { return real_max(x, real_neg(x)); }
 Expr positive_part(Expr x) { return max(x, 0); }
 Expr real_positive_part(Expr x) { return real_max(x, 0); }
 Expr sign(Expr x) { return max(min(x, 1), -1); }
-Expr real_sign(Expr x) { return select(real_less(0, x), 1, select(real_less(x, 0), -1, 0)); }
+Expr real_sign(Expr x) {
+  const Cond is_positive = real_less(0, x);
+  return select(is_positive, 1, select(real_less(x, 0), -1, 0));
+}
 Expr real_reciprocal(Expr x) { return finite_quotient(1, x); }
 Expr logical_not(Expr x) { return indicator(x == 0); }
 Expr complement(Expr x) { return -x - 1; }

@@ -136,7 +136,8 @@ Shape regroup(Site& site, int input, int rank, Expr batch) {
   expect_agreement(site, agrees);
   const Expr heads = count_attribute(site, "kv_num_heads");
   const Expr rows = batch * keys * heads;
-  site.require(rows >= 1 && divisible(flat.count(), max(rows, 1)), "needs as many keys as values");
+  const Expr elements = flat.count();
+  site.require(rows >= 1 && divisible(elements, max(rows, 1)), "needs as many keys as values");
   return {batch, heads, keys, floor_div(flat.count(), rows)};
 }
 
@@ -240,8 +241,9 @@ Buffers attention_buffers(const InferredNode& node, Releases releases) {
   if (node.op().opset < 25 || !releases.meets(quirk::attention_is_a_function_from_opset_25)) {
     return {{scores, bits}, {mask}, {node.output_shape()}};
   }
+  const Expr elements = node.shape(0).count();
   const Shape keys{scores[0], scores[1], scores[3],
-                   floor_div(node.shape(0).count(), max(scores.slice(0, 3).count(), 1))};
+                   floor_div(elements, max(scores.slice(0, 3).count(), 1))};
   Buffers buffers{{scores}, {scores}, {scores}, {mask}, {mask}, {keys}, {keys}, {node.shape(0)}};
   for (Buffer& buffer : buffers) buffer.source = Buffer::Source::graph;
   return buffers;

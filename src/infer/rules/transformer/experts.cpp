@@ -40,7 +40,8 @@ struct Layers {
 Layers match_layers(Site& site, Expr experts, int up, int down, std::int64_t per_byte) {
   const Expr width = last_size(site, 0);
   const Shape weights = site.shape(down, 3);
-  const Expr inner = select(weights[1] == width, weights[2] * per_byte, weights[1]);
+  const Cond reads_width = weights[1] == width;
+  const Expr inner = select(reads_width, weights[2] * per_byte, weights[1]);
   const std::int64_t parts = site.integer("swiglu_fusion", 0) != 0 ? 2 : 1;
   const Layers layers{{experts, parts * inner, width}, {experts, width, inner}};
   site.require_for_kernel(inner >= 1, "needs experts that are not empty");
@@ -148,7 +149,8 @@ Buffers mixture_buffers(const InferredNode& node, Releases /*releases*/) {
   const Expr width = node.shape(0).at(-1);
   Buffers buffers(5, {node.shape(0)});
   for (const Shape& layer : expert.layers) {
-    buffers.push_back({{expert.routed[0], floor_div(layer.count(), max(width, 1))}});
+    const Expr elements = layer.count();
+    buffers.push_back({{expert.routed[0], floor_div(elements, max(width, 1))}});
     buffers.push_back({layer, 0, Buffer::Source::heap});
   }
   return buffers;

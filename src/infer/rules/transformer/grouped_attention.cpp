@@ -90,8 +90,8 @@ Expr present_length(Site& site, const Scores& scores, Expr past, Expr new_keys) 
 void fit_positions(Site& site, const Scores& scores, Expr cache_length) {
   site.caution(site.shape(5, 1, max_rank).count() == scores.batch,
                "needs one length in seqlens_k for each of {} sequences", scores.batch);
-  const Expr least =
-      select(scores.queries == scores.keys || site.has_input(16), 0, scores.queries - 1);
+  const Expr last_query = scores.queries - 1;
+  const Expr least = select(scores.queries == scores.keys || site.has_input(16), 0, last_query);
   const Expr end = site.flag("sliding_window_cache") ? scores.keys : cache_length;
   site.caution(indices_within(site, 5, least, end - 1),
                "needs seqlens_k to cover the new tokens and to fit the cache");

@@ -31,7 +31,8 @@ void expect_packed(Site& site, int input, const Shape& layout, std::string_view 
   if (!site.has_input(input)) return;
   const Shape& shape = site.shape(input);
   if (shape.is(layout)) return;
-  site.require(shape.count() == layout.count(), "needs {} to be {}", what, layout);
+  const Expr given = shape.count();
+  site.require(given == layout.count(), "needs {} to be {}", what, layout);
   if (shape.rank() != 1 || layout.rank() != 2) {
     site.incomplete(fmt::format("has {} in a layout that not every kernel takes", what));
   }
@@ -94,7 +95,9 @@ void matmul_bnb4(Site& site) {
   const std::int64_t block = count_attribute(site, "block_size");
   site.lacks_kernel(block < 16 || block > 256 || (block & (block - 1)) != 0, "this block_size");
   const Expr blocks = ceil_div(k * n, block);
-  site.require(site.shape(1).count() >= ceil_div(k * n, 2), "needs {} weights of 4 bits", k * n);
+  const Expr weights = k * n;
+  const Expr bytes = site.shape(1).count();
+  site.require(bytes >= ceil_div(weights, 2), "needs {} weights of 4 bits", weights);
   site.require(site.shape(2).count() >= blocks, "needs a scale for each of {} blocks", blocks);
 }
 
@@ -136,7 +139,8 @@ void gather_block_quantized(Site& site) {
   site.set_output(0, output);
   const Expr rows = table[gathered];
   if (site.has(release_1_24)) {
-    site.caution_in(release_1_24, indices_within(site, 1, -rows, rows - 1),
+    const Expr least = -rows;
+    site.caution_in(release_1_24, indices_within(site, 1, least, rows - 1),
                     "needs indices within an axis of size {}", rows);
   }
   if (is_floating(site.dtype(0))) return site.incomplete("has scales that are not checked");

@@ -78,8 +78,9 @@ void linear_attention_gate(Site& site) {
   site.set_output(0, input);
   site.set_output(1, input);
   site.require_for_kernel(input.back() >= 1, "needs at least one head");
-  site.require(site.shape(1).count() == input.back() && site.shape(2).count() == input.back(),
-               "needs a bias and a scale for each of {} heads", input.back());
+  const Expr heads = input.back();
+  site.require(site.shape(1).count() == heads && site.shape(2).count() == heads,
+               "needs a bias and a scale for each of {} heads", heads);
   if (site.has_output(1)) site.require_shape(3, input, "the update rate");
 }
 
