@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 #include <iterator>
+#include <system_error>
 
 #include "dimwise/core/error.hpp"
 #include "platform/paths.hpp"
@@ -11,26 +11,32 @@
 namespace dimwise::cli {
 namespace {
 
-namespace fs = std::filesystem;
+bool is_folder(const std::string& path) {
+  return platform::version_of(path).value_or(platform::FileVersion()).is_folder;
+}
+
+void add_models_in(const std::string& folder, std::vector<std::string>& models) {
+  const bool is_closed = platform::separators.find(folder.back()) != std::string_view::npos;
+  for (const std::string& name : platform::names_in(folder)) {
+    if (name.starts_with('.')) continue;
+    const std::string path = folder + (is_closed ? "" : "/") + name;
+    std::string lower = name;
+    for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    if (platform::entry_at(path) == platform::Entry::folder) {
+      add_models_in(path, models);
+    } else if (lower.ends_with(".onnx") && !is_folder(path)) {
+      models.push_back(path);
+    }
+  }
+}
 
 std::vector<std::string> models_in(const std::string& folder) {
   std::vector<std::string> models;
-  std::error_code failure;
-  const fs::path top = platform::native_path(folder);
-  const bool is_closed = platform::separators.find(folder.back()) != std::string_view::npos;
-  for (fs::recursive_directory_iterator entry(top, failure), end; !failure && entry != end;
-       entry.increment(failure)) {
-    std::string ending = platform::text_of(entry->path().extension());
-    for (char& c : ending) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    std::error_code ignored;
-    if (platform::text_of(entry->path().filename()).starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (ending == ".onnx" && !entry->is_directory(ignored)) {
-      models.push_back(folder + (is_closed ? "" : "/") +
-                       platform::text_of(entry->path().lexically_relative(top)));
-    }
+  try {
+    add_models_in(folder, models);
+  } catch (const std::system_error& error) {
+    throw Error("unreadable-file", "cannot list '" + folder + "': " + error.code().message());
   }
-  if (failure) throw Error("unreadable-file", "cannot list '" + folder + "': " + failure.message());
   if (models.empty())
     throw Error("file-not-found", "the folder '" + folder + "' has no .onnx file");
   std::ranges::sort(models);
@@ -43,8 +49,7 @@ std::vector<std::string> with_folders_listed(const std::vector<std::string>& pat
   std::vector<std::string> models;
   for (const std::string& word : paths) {
     for (const std::string& path : platform::with_wildcards_expanded(word)) {
-      const auto version = platform::version_of(path);
-      if (path != "-" && version && version->is_folder) {
+      if (path != "-" && is_folder(path)) {
         std::ranges::move(models_in(path), std::back_inserter(models));
       } else {
         models.push_back(path);

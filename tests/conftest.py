@@ -6,5 +6,3 @@ import pytest
 def pytest_runtest_setup(item):
     if item.get_closest_marker("posix") and os.environ.get("DIMWISE_PORT") == "windows":
         pytest.skip("Wine does not pass this on")
-    if item.get_closest_marker("native") and os.environ.get("DIMWISE_PORT") in ("arm", "windows"):
-        pytest.skip("this would measure or limit the emulator")

@@ -24,6 +24,7 @@ jobs:
           - test arm
           - test windows
           - test libcxx
+          - test macos
     runs-on: ubuntu-24.04
     container: debian:12
     timeout-minutes: 120
@@ -31,8 +32,11 @@ jobs:
       - name: Install what the actions need
         run: |
           apt-get update -qq
-          apt-get install -qq --no-install-recommends ca-certificates git python3
+          apt-get install -qq --no-install-recommends bzip2 ca-certificates git python3
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - name: Choose seeds that no earlier run had
         run: echo "SEED=$((GITHUB_RUN_NUMBER * 100000))" >>"$GITHUB_ENV"
       - run: mkdir found && ./dev ${{ matrix.command }}

@@ -104,7 +104,8 @@ class Alternatives {
     for (std::size_t i = 0; i < cases_.size(); ++i) absorb_boundary(i);
     Cond all = false;
     for (std::size_t i = 0; i < cases_.size(); ++i) {
-      if (entails(situation(i), !cases_[i])) cases_[i] = false;
+      const auto known = situation(i);
+      if (entails(known, !cases_[i])) cases_[i] = false;
     }
     for (const Cond one : cases_) all = all || as_equation_if_tight(one);
     return all;

@@ -34,7 +34,7 @@ class Fetcher {
 
   HWY_INLINE void step() {
     if (line_ == end_) return;
-    const auto* const stop = line_ + std::min(pace_, end_ - line_);
+    const auto* const stop = line_ + std::min<int64_t>(pace_, end_ - line_);
     do {
       prefetch(in_, line_->in);
       prefetch(out_, line_->out);

@@ -49,7 +49,9 @@ bool mentions(std::string_view bytes, std::string_view word) {
 }
 
 std::string_view explain_text(std::string_view head) {
-  const auto is_control = [](char c) { return c >= 0 && c < ' ' && !mentions("\t\r\n", {&c, 1}); };
+  const auto is_control = [](char c) {
+    return static_cast<unsigned char>(c) < ' ' && !mentions("\t\r\n", {&c, 1});
+  };
   if (std::any_of(head.begin(), head.end(), is_control)) return {};
   if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
   head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));

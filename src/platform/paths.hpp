@@ -56,14 +56,15 @@ std::string name_of(const std::string& path);
 /// Whether a folder can have a file of this name. On Windows, "NUL" is a device in any folder.
 bool is_file_name(std::string_view name);
 
+/// Of all that a folder holds, in any order. Throws std::system_error.
+std::vector<std::string> names_in(const std::string& folder);
 /// What a shell would have made of a word with wildcards. Those of Windows leave that to programs.
 std::vector<std::string> with_wildcards_expanded(const std::string& word);
 
 /// A folder must be empty. It does nothing if it cannot.
 void remove_entry(const std::string& path) noexcept;
 
-/// To and from std::filesystem, whose own strings are in a code page on Windows.
+/// For std::filesystem, whose own strings are in a code page on Windows.
 std::filesystem::path native_path(const std::string& path);
-std::string text_of(const std::filesystem::path& path);
 
 }  // namespace dimwise::platform

@@ -117,7 +117,10 @@ Reduced reduce(Expr x) {
     case Kind::real_mul:
     case Kind::real_div:
     case Kind::real_min:
-    case Kind::real_max: return arithmetic(node.kind, reduce(operands[0]), reduce(operands[1]));
+    case Kind::real_max: {
+      const auto left = reduce(operands[0]);
+      return arithmetic(node.kind, left, reduce(operands[1]));
+    }
     case Kind::real_sqrt: return inexact(real_sqrt(reduce(operands[0]).real));
     case Kind::real_floor:
     case Kind::real_ceil:
@@ -125,8 +128,8 @@ Reduced reduce(Expr x) {
     case Kind::round32:
     case Kind::round64: return round(node.kind, reduce(operands[0]));
     case Kind::real_select: {
-      const Expr chosen =
-          select(as_cond(operands[0]), reduce(operands[1]).real, reduce(operands[2]).real);
+      const Expr yes = reduce(operands[1]).real;
+      const Expr chosen = select(as_cond(operands[0]), yes, reduce(operands[2]).real);
       return is_integer(chosen) ? Reduced{chosen, chosen, 1} : inexact(chosen);
     }
     default: return {x, x, 1};

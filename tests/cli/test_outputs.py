@@ -20,6 +20,7 @@ WRITERS = ["report", "header", "annotate", "fix", "fold"]
 HOSTILE = "\x1b[2J\x9b2J\r\u202e\u2066\u200b\U000e0041@"
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("command", WRITERS)
 def test_a_failed_write_leaves_the_old_file(command, tmp_path):
     path = tmp_path / "out"
@@ -36,7 +37,7 @@ def test_a_failed_write_leaves_the_old_file(command, tmp_path):
 
 
 @pytest.mark.parametrize("command", WRITERS)
-@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+@pytest.mark.parametrize("output", ["-", pytest.param("/dev/stdout", marks=pytest.mark.posix)])
 def test_a_file_on_standard_output_has_it_alone(command, output, tmp_path):
     words = [command, UNET, "--dim=batch=1", *["--namespace=n"] * (command == "header"), "-o"]
     to_file = run_words(*words, tmp_path / "out")
@@ -86,6 +87,7 @@ def test_text_replaces_no_model_and_no_data(command, output, said, tmp_path):
     assert said in done.err
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("command", ["report", "header"])
 def test_text_replaces_its_earlier_self_through_a_link(command, tmp_path):
     (tmp_path / "link").symlink_to("out")
@@ -151,6 +153,7 @@ def on_terminal(*words):
     return shown.removesuffix(b"end").decode()
 
 
+@pytest.mark.posix
 def test_the_scan_shows_progress_only_on_a_terminal(tmp_path):
     model = parse("g (float[1] x) => (y) { y = Add(x, w) }")
     model.graph.initializer.append(numpy_helper.from_array(np.ones(6 << 20, np.float32), "w"))

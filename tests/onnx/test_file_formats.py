@@ -69,6 +69,7 @@ def test_another_kind_of_file_is_named_with_a_remedy(kind, tmp_path):
     assert remedy in explanation
 
 
+@pytest.mark.posix
 def test_a_folder_a_missing_file_and_a_broken_link(tmp_path):
     (tmp_path / "link").symlink_to("gone")
     for name, code, words in [

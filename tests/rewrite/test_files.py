@@ -127,6 +127,7 @@ def download_cache(root):
             (root / revision / name).symlink_to(f"../blobs/{name}")
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("output", ["new/m.onnx", "new/fixed.onnx", "old/m.onnx", "m.onnx"])
 def test_a_rewrite_in_a_download_cache_loads_and_changes_no_other_model(tmp_path, output):
     download_cache(tmp_path)
@@ -173,7 +174,7 @@ def location_out_of_the_folder(root):
     [
         (other_file, "to/out.onnx", "has other contents"),
         (link_to_another_file, "to/out.onnx", "has other contents"),
-        (linked_folder, "to/out.onnx", "is a link or a file"),
+        pytest.param(linked_folder, "to/out.onnx", "is a link or a file", marks=pytest.mark.posix),
         (link_out_of_the_folder, "to/out.onnx", "leads out of the model's folder"),
         (location_out_of_the_folder, "to/out.onnx", "must not hold '..'"),
         (lambda root: None, "from/sub/w.bin", "would be overwritten"),
@@ -207,6 +208,7 @@ def test_missing_data_is_said(tmp_path):
     assert b"does not load until" in done.stderr
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("name", ["m.onnx", "link.onnx"])
 def test_in_place_replaces_only_the_name_given_and_keeps_the_permissions(tmp_path, name):
     source = with_data(tmp_path)
@@ -234,6 +236,7 @@ def limit_files(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
+@pytest.mark.posix
 def test_a_full_disk_leaves_the_old_file(tmp_path):
     source = sparse_file(tmp_path / "m.onnx", 1 << 16)
     before = source.read_bytes()
@@ -243,6 +246,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path):
     assert (source.read_bytes(), listing(tmp_path)) == (before, ["m.onnx"])
 
 
+@pytest.mark.posix
 def test_a_disk_too_full_for_the_data_leaves_nothing(tmp_path):
     source = with_data(tmp_path / "from", "sub/w.bin")
     os.truncate(tmp_path / "from/sub/w.bin", 1 << 16)

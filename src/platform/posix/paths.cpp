@@ -40,10 +40,15 @@ std::string name_of(const std::string& path) { return path.substr(path.rfind('/'
 
 bool is_file_name(std::string_view /*name*/) { return true; }
 
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder))
+    names.push_back(entry.path().filename().string());
+  return names;
+}
+
 std::vector<std::string> with_wildcards_expanded(const std::string& word) { return {word}; }
 
 std::filesystem::path native_path(const std::string& path) { return path; }
-
-std::string text_of(const std::filesystem::path& path) { return path.string(); }
 
 }  // namespace dimwise::platform

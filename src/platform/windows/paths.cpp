@@ -21,6 +21,27 @@ bool is_device(const std::string& path) {
   return full.starts_with(LR"(\\.\)") && full.find(L':') == std::wstring::npos;
 }
 
+std::string plain_text_of(const std::wstring& full) {
+  std::string text = win32::utf8_of(full);
+  std::ranges::replace(text, '\\', '/');
+  if (text.starts_with("//?/UNC/")) return '/' + text.substr(7);
+  return text.starts_with("//?/") ? text.substr(4) : text;
+}
+
+/// The last error then says why there are no more.
+std::vector<std::string> names_like(const std::string& pattern) {
+  const std::wstring full = win32::full_path(pattern);
+  WIN32_FIND_DATAW found;
+  const HANDLE search = ::FindFirstFileW(full.c_str(), &found);
+  if (search == INVALID_HANDLE_VALUE) return {};
+  std::vector<std::string> names{win32::utf8_of(found.cFileName)};
+  while (::FindNextFileW(search, &found) != 0) names.push_back(win32::utf8_of(found.cFileName));
+  const DWORD end = ::GetLastError();
+  ::FindClose(search);
+  ::SetLastError(end);
+  return names;
+}
+
 }  // namespace
 
 std::optional<FileVersion> version_of(const std::string& path, std::error_code& failure) {
@@ -52,7 +73,7 @@ std::string real_path(const std::string& path) {
   real.resize(
       ::GetFinalPathNameByHandleW(file.get(), real.data(), static_cast<DWORD>(real.size()), 0));
   // Some virtual drives cannot say, and they have no links.
-  return text_of(real.empty() ? win32::full_path(path) : real);
+  return plain_text_of(real.empty() ? win32::full_path(path) : real);
 }
 
 std::string end_of_links(const std::string& path) {
@@ -73,29 +94,27 @@ bool is_file_name(std::string_view name) {
   return name.empty() || !is_device(std::string(name));
 }
 
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names = names_like(folder + "/*");
+  if (::GetLastError() != ERROR_NO_MORE_FILES && ::GetLastError() != ERROR_FILE_NOT_FOUND) {
+    throw std::system_error(win32::last_error());
+  }
+  std::erase_if(names, [](const std::string& name) { return name == "." || name == ".."; });
+  return names;
+}
+
 std::vector<std::string> with_wildcards_expanded(const std::string& word) {
   const std::string pattern = name_of(word);
   if (pattern.find_first_of("*?") == std::string::npos) return {word};
-  WIN32_FIND_DATAW found;
-  const HANDLE search = ::FindFirstFileW(win32::full_path(word).c_str(), &found);
-  if (search == INVALID_HANDLE_VALUE) return {word};
   std::vector<std::string> paths;
-  do {
-    if (found.cFileName[0] == L'.') continue;
-    paths.push_back(word.substr(0, word.size() - pattern.size()) + win32::utf8_of(found.cFileName));
-  } while (::FindNextFileW(search, &found) != 0);
-  ::FindClose(search);
+  for (const std::string& name : names_like(word)) {
+    if (!name.starts_with('.'))
+      paths.push_back(word.substr(0, word.size() - pattern.size()) + name);
+  }
   std::ranges::sort(paths);
   return paths.empty() ? std::vector{word} : paths;
 }
 
 std::filesystem::path native_path(const std::string& path) { return win32::full_path(path); }
-
-std::string text_of(const std::filesystem::path& path) {
-  std::string text = win32::utf8_of(path.native());
-  std::ranges::replace(text, '\\', '/');
-  if (text.starts_with("//?/UNC/")) return '/' + text.substr(7);
-  return text.starts_with("//?/") ? text.substr(4) : text;
-}
 
 }  // namespace dimwise::platform

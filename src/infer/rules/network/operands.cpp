@@ -73,8 +73,9 @@ Elements listed(Site& site, int i, int count, std::string_view what) {
 
 void require_elements_below(Site& site, int i, Expr limit, fmt::string_view why) {
   if (!site.has_rank(i)) return;
-  tensor::require_within(site, i, tensor::range_of(site, i), site.shape(i).count() > 0, 0,
-                         limit - 1, why);
+  const Cond is_checked = site.shape(i).count() > 0;
+  const Expr last = limit - 1;
+  tensor::require_within(site, i, tensor::range_of(site, i), is_checked, 0, last, why);
 }
 
 }  // namespace dimwise::infer::network

@@ -275,7 +275,8 @@ ElementRange range_of_choice(Site& site, const Shape& result) {
   // A mask computed from indices usually keeps each arm from its own extremes, as in
   // `Where(i < 8, i, 7)`, so the bounds of the arms would raise false alarms.
   if (is_bounded(mask) && !is_uniform(mask)) return {};
-  return hull(arm(1), arm(2));
+  const ElementRange yes = arm(1);
+  return hull(yes, arm(2));
 }
 
 void where(Site& site) {

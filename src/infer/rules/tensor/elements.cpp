@@ -130,7 +130,8 @@ Expr stored(Expr x, DType type) {
   if (fits(x, type)) return x;
   if (!is_integer(type) || dtype_bits(type) == 64) return Expr::unknown();
   const sym::Interval limits = limits_of(type);
-  return floor_mod(x - limits.low, limits.high - limits.low + 1) + limits.low;
+  const Expr period = limits.high - limits.low + 1;
+  return floor_mod(x - limits.low, period) + limits.low;
 }
 
 Expr finite_quotient(Expr a, Expr b) {

@@ -105,7 +105,8 @@ int require_element_indices(Site& site, const Shape& table, const Shape& indices
     site.require(indices[k] <= table[k],
                  "needs its indices to be no longer than its data on axis {}", k);
   }
-  require_indices(site, range_of(site, 1), is_filled(indices), axis);
+  const Cond has_indices = is_filled(indices);
+  require_indices(site, range_of(site, 1), has_indices, axis);
   return axis;
 }
 
@@ -196,7 +197,10 @@ void gather_nd(Site& site) {
 template <class PlaceOf>
 void write_updates(Site& site, Value& result, const PlaceOf& place_of) {
   if (site.text("reduction", "none") != "none") return;
-  if (wants_range(result)) result.range = hull(range_of(site, 0), range_of(site, 2));
+  if (wants_range(result)) {
+    const ElementRange kept = range_of(site, 0);
+    result.range = hull(kept, range_of(site, 2));
+  }
   if (!can_look_up(site, result) || !is_readable(site, 2)) return;
   const Grid table(site, 0);
   const Grid indices(site, 1);
@@ -254,7 +258,8 @@ void tensor_scatter(Site& site) {
   if (!site.has_input(2)) return;
   site.require_shape(2, {cache[0]}, "the list of write indices");
   const Expr last = mode == "linear" ? cache[axis] - update[axis] : Expr::unknown();
-  require_within(site, 2, range_of(site, 2), cache[0] >= 1, 0, last,
+  const Cond has_rows = cache[0] >= 1;
+  require_within(site, 2, range_of(site, 2), has_rows, 0, last,
                  "needs write indices from 0 up to but not including {}");
 }
 

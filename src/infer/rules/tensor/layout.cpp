@@ -213,7 +213,8 @@ void reverse_sequence(Site& site) {
   site.require((batch == 0 && time == 1) || (batch == 1 && time == 0),
                "needs batch_axis and time_axis to be 0 and 1, in either order");
   site.require_shape(1, {shape[batch]}, "the list of lengths");
-  require_within(site, 1, range_of(site, 1), shape[batch] >= 1, 0, shape[time],
+  const Cond has_rows = shape[batch] >= 1;
+  require_within(site, 1, range_of(site, 1), has_rows, 0, shape[time],
                  "needs lengths from 0 up to but not including {}");
   Value& result = site.set_output(0, shape);
   if (wants_range(result)) result.range = reordered(range_of(site, 0));

@@ -296,7 +296,8 @@ void require_indices(Site& site, const ElementRange& indices, Cond checked, int 
                      std::optional<int> column) {
   const Expr size = site.has_rank(0) ? site.shape(0)[axis] : Expr::unknown();
   if (indices.attained) site.prefer_to_fit(indices.high + 1, 0, axis);
-  require_within(site, 1, indices, checked, -size, size - 1,
+  const Expr least = -size;
+  require_within(site, 1, indices, checked, least, size - 1,
                  "needs its indices to lie on an axis of size {}", column);
   site.require(implies(checked, size >= 1), "needs the axis that it indexes not to be empty");
 }

@@ -189,7 +189,10 @@ void trilu(Site& site) {
       return select(upper ? diagonal <= above : diagonal >= above, source.at(index), 0);
     });
   }
-  if (wants_range(result)) result.range = hull(range_of(site, 0), uniform(0));
+  if (wants_range(result)) {
+    const ElementRange zeros = uniform(0);
+    result.range = hull(range_of(site, 0), zeros);
+  }
 }
 
 }  // namespace

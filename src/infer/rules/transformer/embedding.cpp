@@ -7,8 +7,9 @@ namespace {
 
 /// Unlike Gather, it does not count negative indices from the end.
 void look_up(Site& site, int indices, Expr rows) {
-  tensor::require_within(site, indices, tensor::range_of(site, indices),
-                         tensor::is_filled(site.shape(0, 2)), 0, rows - 1,
+  const Cond has_tokens = tensor::is_filled(site.shape(0, 2));
+  const Expr last = rows - 1;
+  tensor::require_within(site, indices, tensor::range_of(site, indices), has_tokens, 0, last,
                          "needs its indices to lie within a table of {} rows");
 }
 

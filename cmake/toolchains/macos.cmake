@@ -1,0 +1,12 @@
+# macOS on Arm, with the clang and the system headers of Zig. Nothing here can run the result.
+set(CMAKE_SYSTEM_NAME Darwin)
+set(CMAKE_SYSTEM_PROCESSOR arm64)
+find_program(DIMWISE_ZIG zig REQUIRED)
+set(CMAKE_C_COMPILER ${DIMWISE_ZIG} cc -target aarch64-macos.13.3)
+set(CMAKE_CXX_COMPILER ${DIMWISE_ZIG} c++ -target aarch64-macos.13.3)
+set(CMAKE_CXX_FLAGS_INIT "-Wno-nullability-completeness -fno-sanitize=undefined")
+set(CMAKE_INSTALL_NAME_TOOL true)
+foreach(language C CXX)
+  set(CMAKE_${language}_ARCHIVE_CREATE "${DIMWISE_ZIG} ar qcs <TARGET> <OBJECTS>")
+  set(CMAKE_${language}_ARCHIVE_FINISH "")
+endforeach()
