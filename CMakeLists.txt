@@ -45,8 +45,10 @@ add_library(dimwise_core INTERFACE)
 add_library(dimwise::core ALIAS dimwise_core)
 target_include_directories(dimwise_core INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(dimwise_core INTERFACE cxx_std_20)
-# Patterns are parsed at compile time, which takes more steps than MSVC allows by default.
-target_compile_options(dimwise_core INTERFACE $<$<CXX_COMPILER_ID:MSVC>:/constexpr:steps10000000>)
+# Patterns are parsed at compile time, which takes more steps than MSVC allows by default, and
+# DIMWISE_EVERY_NTH needs a preprocessor that follows the standard.
+target_compile_options(dimwise_core INTERFACE
+  "$<$<CXX_COMPILER_ID:MSVC>:/constexpr:steps10000000;/Zc:preprocessor>")
 
 add_library(dimwise_contract INTERFACE)
 add_library(dimwise::contract ALIAS dimwise_contract)

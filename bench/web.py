@@ -47,7 +47,9 @@ TYPE = """(size) => new Promise((resolve) => {
 
 
 def beside_native(model: Path) -> float:
-    native, first, later = [], [], []
+    native: list[float] = []
+    first: list[float] = []
+    later: list[float] = []
     for _ in range(5):
         start = time.perf_counter()
         subprocess.run([BUILD / "dimwise", "check", model, "--json"], capture_output=True)

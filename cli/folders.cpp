@@ -17,9 +17,10 @@ bool is_folder(const std::string& path) {
 
 void add_models_in(const std::string& folder, std::vector<std::string>& models) {
   const bool is_closed = platform::separators.find(folder.back()) != std::string_view::npos;
+  const std::string start = is_closed ? folder : folder + '/';
   for (const std::string& name : platform::names_in(folder)) {
     if (name.starts_with('.')) continue;
-    const std::string path = folder + (is_closed ? "" : "/") + name;
+    const std::string path = start + name;
     std::string lower = name;
     for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
     if (platform::entry_at(path) == platform::Entry::folder) {

@@ -3,7 +3,7 @@
 set(CMAKE_CXX_EXTENSIONS OFF)
 # Real formulas are evaluated one rounding at a time, which a fused multiply-add would change.
 if(MSVC)
-  set(dimwise_warnings /W2 /fp:precise /utf-8 /permissive- /Zc:__cplusplus /Zc:preprocessor /bigobj
+  set(dimwise_warnings /W2 /fp:precise /utf-8 /permissive- /Zc:__cplusplus /bigobj
                        /D_CRT_SECURE_NO_WARNINGS /DNOMINMAX)
   set(dimwise_least_optimisation /Od)
 else()

@@ -13,7 +13,7 @@ def licences() -> dict[str, str]:
         )
     # nanobind brings this hash table, whose licence is the first comment of its header.
     header = distribution("nanobind").locate_file("nanobind/ext/robin_map/include/tsl/robin_map.h")
-    texts["robin-map"] = header.read_text("utf-8").partition("*/")[0] + "*/\n"
+    texts["robin-map"] = Path(str(header)).read_text("utf-8").partition("*/")[0] + "*/\n"
     return texts
 
 

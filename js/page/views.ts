@@ -10,7 +10,7 @@ import type {
   Summary,
   Value,
 } from "../lib/index.js";
-import { abridged, callout, type Child, code, element, note } from "./dom.js";
+import { abridged, callout, type Child, code, element } from "./dom.js";
 import { bytesText } from "./report.js";
 import type { Answer } from "./tasks.js";
 

@@ -54,7 +54,7 @@ class Library:
         return None
 
     def multiply(self, out: Any, a: Any, b: Any) -> bool:
-        """Writes a large matrix product, with all three given by DLPack. False if it has no BLAS."""
+        """Writes a large matrix product, all given by DLPack. False if it has no BLAS."""
         return False
 
     # Around a call of the kernels.

@@ -1,11 +1,11 @@
 """Reads the examples out of the manual's pages.
 
-An example is a fenced block of console, python, pycon, toml, js or cpp. Comments, which readers do not
-see, say more about one on the line above its fence:
+An example is a fenced block of console, python, pycon, toml, js or cpp. Comments, which readers
+do not see, say more about one on the line above its fence:
 
     <!-- example: declarations -->   C++ that goes at file scope, and not into a function
     <!-- example: file NAME -->      also saved under this name, for later examples
-    <!-- example: published -->      run only if DIMWISE_PUBLISHED names a folder with the guide's models
+    <!-- example: published -->      run only if DIMWISE_PUBLISHED is a folder of its models
     <!-- example: skip REASON -->    not run
 
 or hold a whole example that only prepares or checks others:

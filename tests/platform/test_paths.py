@@ -9,10 +9,10 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
+import onnx
+from onnx import numpy_helper
 from tests.onnx.model_files import PROGRAM, contents_of, parse, shapes
 from tests.rewrite.rewriting import run
 

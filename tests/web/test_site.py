@@ -6,11 +6,11 @@ import re
 import threading
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 from playwright.sync_api import expect
 
+import onnx
 from tests.docs.pages import ROOT
 from tests.onnx import extreme_models
 from tests.onnx.model_files import parse

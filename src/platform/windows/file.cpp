@@ -11,6 +11,7 @@ namespace {
 
 [[noreturn]] void fail_with_last_error() { throw std::system_error(win32::last_error()); }
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is a number.
 HANDLE native(std::intptr_t handle) { return reinterpret_cast<HANDLE>(handle); }
 std::intptr_t stored(HANDLE handle) { return reinterpret_cast<std::intptr_t>(handle); }
 
@@ -87,7 +88,7 @@ File File::to_create(const std::string& path) {
                          CREATE_NEW, FILE_ATTRIBUTE_NORMAL, nullptr);
   };
   // A shared folder may let us make files, but not choose who reads them.
-  const HANDLE file = create(WRITE_DAC);
+  HANDLE file = create(WRITE_DAC);
   return File(stored(file != INVALID_HANDLE_VALUE ? file : create(0)));
 }
 
@@ -156,7 +157,7 @@ void File::keep_as_private_as(const File& original) const {
 }
 
 bool File::move(const std::string& from, const std::string& to, bool replaces) const {
-  const HANDLE file = native(handle_);
+  HANDLE file = native(handle_);
   if (!replaces) {
     if (rename_to(file, to, 0)) return true;
     if (win32::last_error() == std::errc::file_exists) return false;

@@ -11,7 +11,7 @@ namespace {
 using Handle = std::unique_ptr<void, decltype(&::CloseHandle)>;
 
 Handle open_to_look(const std::string& path) {
-  const HANDLE file = win32::open_existing(path, FILE_READ_ATTRIBUTES);
+  HANDLE file = win32::open_existing(path, FILE_READ_ATTRIBUTES);
   return {file == INVALID_HANDLE_VALUE ? nullptr : file, &::CloseHandle};
 }
 
@@ -32,7 +32,7 @@ std::string plain_text_of(const std::wstring& full) {
 std::vector<std::string> names_like(const std::string& pattern) {
   const std::wstring full = win32::full_path(pattern);
   WIN32_FIND_DATAW found;
-  const HANDLE search = ::FindFirstFileW(full.c_str(), &found);
+  HANDLE search = ::FindFirstFileW(full.c_str(), &found);
   if (search == INVALID_HANDLE_VALUE) return {};
   std::vector<std::string> names{win32::utf8_of(found.cFileName)};
   while (::FindNextFileW(search, &found) != 0) names.push_back(win32::utf8_of(found.cFileName));
@@ -58,7 +58,7 @@ Entry entry_at(const std::string& path) {
   if ((attributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0) {
     // Symbolic links and junctions stand for another name; the files of a cloud drive do not.
     WIN32_FIND_DATAW found;
-    const HANDLE search = ::FindFirstFileW(full.c_str(), &found);
+    HANDLE search = ::FindFirstFileW(full.c_str(), &found);
     if (search == INVALID_HANDLE_VALUE) return Entry::link;
     ::FindClose(search);
     if (IsReparseTagNameSurrogate(found.dwReserved0) != 0) return Entry::link;

@@ -36,15 +36,15 @@ std::vector<std::string> start_program(int /*argc*/, char** /*argv*/) {
   show_utf8_until_exit();
   int count = 0;
   LPWSTR* const wide = ::CommandLineToArgvW(::GetCommandLineW(), &count);
-  std::vector<std::string> words;
-  for (int i = 0; i < count; ++i) words.push_back(win32::utf8_of(wide[i]));
-  ::LocalFree(wide);
+  std::vector<std::string> words(count);
+  for (int i = 0; i < count; ++i) words[i] = win32::utf8_of(wide[i]);
+  ::LocalFree(static_cast<void*>(wide));
   return words;
 }
 
 // A console follows escape sequences only once it is asked to.
 bool is_terminal(Stream stream) {
-  const HANDLE console = win32::handle_of(stream);
+  HANDLE console = win32::handle_of(stream);
   DWORD mode = 0;
   return ::GetConsoleMode(console, &mode) != 0 &&
          ::SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0;
