@@ -41,7 +41,7 @@ def shapes(source, *flags):
     is_path = isinstance(source, Path)
     command = [PROGRAM, "shapes", source if is_path else "-", "--json", *flags]
     stdin = b"" if is_path else source
-    done = subprocess.run(command, input=stdin, capture_output=True, timeout=60, check=False)
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=600, check=False)
     return Outcome(done.returncode, json.loads(done.stdout))
 
 

@@ -4,7 +4,11 @@
 
 namespace dimwise::python {
 
-std::string type_name_of(nb::handle object) { return nb::inst_name(object).c_str(); }
+std::string type_name_of(nb::handle object) {
+  const nb::handle type = object.type();
+  const std::string module = nb::str(nb::getattr(type, "__module__", nb::str("builtins"))).c_str();
+  return (module == "builtins" ? "" : module + ".") + nb::str(type.attr("__name__")).c_str();
+}
 
 void refuse_type(const std::string& demand, nb::handle object) {
   throw Error("wrong-type", demand + ", not " + type_name_of(object));
