@@ -96,11 +96,16 @@ function figureView(cost: Cost, figure: Figure, label: string): HTMLElement {
   const amount = cost[figure] ?? null;
   const most = cost.at_most[figure];
   const cause = cost.unknown[figure];
-  let text = cause ? "unknown" : "give every size";
+  let text = typeof cost.peak_bytes === "string" ? "needs more sizes" : "unknown";
   if (typeof amount === "number")
     text = (cost.upper_bounds.includes(figure) ? "≤ " : "") + bytesText(amount);
   else if (typeof most === "number") text = `≤ ${bytesText(most)}`;
-  return element("li", {}, element("span", {}, label), element("b", {}, text));
+  return element(
+    "li",
+    {},
+    element("span", {}, label),
+    element("b", { title: cause?.why ?? "" }, text),
+  );
 }
 
 export interface Actions {
