@@ -35,7 +35,7 @@ bool suits(PyArrayObject* array, Use use) {
 nb::object new_array(PyArray_Descr* descr, const Dims& shape, const npy_intp* strides, void* data,
                      int flags) {
   const NumpyDims dims(shape.begin(), shape.end());
-  Py_INCREF(descr);
+  Py_INCREF(reinterpret_cast<PyObject*>(descr));
   return owned(PyArray_NewFromDescr(&PyArray_Type, descr, static_cast<int>(dims.size()),
                                     dims.data(), strides, data, flags, nullptr));
 }
