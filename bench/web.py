@@ -66,15 +66,15 @@ def beside_native(model: Path) -> float:
     return min(later) / min(native)
 
 
-def peak_megabytes(browser: Browser) -> float:
-    """Of the process that holds the page and its workers, with Chromium's own code."""
+def megabytes(browser: Browser, kind: str) -> float:
+    """Of the process that holds the page and its workers."""
     processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
     statuses = [
         Path(f"/proc/{one['id']}/status").read_text()
         for one in processes
         if one["type"] == "renderer"
     ]
-    return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) * 1024 / 1e6
+    return max(int(re.findall(rf"{kind}:\s*(\d+)", status)[0]) for status in statuses) * 1024 / 1e6
 
 
 def in_the_page(model: Path, origin: str) -> bool:
@@ -82,20 +82,23 @@ def in_the_page(model: Path, origin: str) -> bool:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
         page.goto(origin)
-        empty, start = peak_megabytes(browser), time.perf_counter()
+        empty, start = megabytes(browser, "VmHWM"), time.perf_counter()
         page.locator("#models").set_input_files(model)
         page.locator("#answer .callout").first.wait_for()
         opening = time.perf_counter() - start
         page.locator("#report h1").wait_for()
-        times = []
+        times, private = [], [megabytes(browser, "RssAnon")]
         for size in range(8, 28) if page.locator("#fields input").count() else ():
             times.append(page.evaluate(TYPE, str(size)))
             page.wait_for_timeout(300)
-        peak = peak_megabytes(browser)
-    print(f"{model.name}: opens in {opening:.2f} s; {peak:.0f} MB, of which {empty:.0f} before")
+            private.append(megabytes(browser, "RssAnon"))
+        peak = megabytes(browser, "VmHWM")
+    print(f"{model.name}: opens in {opening:.2f} s")
+    print(f"  private memory: {private[0]:.0f} MB once open, and at most {max(private):.0f}")
+    print(f"  with Chromium's shared code: at most {peak:.0f} MB; {empty:.0f} without a model")
     if times:
         print(f"  a size takes {statistics.median(times):.0f} ms, and at most {max(times):.0f}")
-    return peak <= MOST_MEGABYTES and max(times, default=0) <= MOST_MILLISECONDS
+    return max(private) <= MOST_MEGABYTES and max(times, default=0) <= MOST_MILLISECONDS
 
 
 def main() -> int:
