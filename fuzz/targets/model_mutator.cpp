@@ -5,13 +5,15 @@
 #include <bit>
 #include <cstring>
 #include <limits>
+#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <random>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "infer/operators.hpp"
-#include "onnx/wire.hpp"
 #include "target.hpp"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t room);
@@ -107,7 +109,7 @@ struct Field {
 };
 
 void read_children(Field& parent, std::string_view bytes) {
-  for (onnx::Message message = onnx::open_message(bytes); message.next();) {
+  for (protozero::pbf_reader message(bytes.data(), bytes.size()); message.next();) {
     Field field{message.tag(), message.wire_type(), Role::other};
     for (const Link& link : links) {
       if (link.parent == parent.role && link.tag == field.tag) field.role = link.child;
@@ -117,7 +119,7 @@ void read_children(Field& parent, std::string_view bytes) {
       case Wire::varint: field.number = message.get_uint64(); break;
       case Wire::fixed32: field.number = message.get_fixed32(); break;
       case Wire::fixed64: field.number = message.get_fixed64(); break;
-      default: field.bytes = onnx::take_bytes(message);
+      default: field.bytes = message.get_bytes();
     }
     if (field.is_message()) read_children(field, std::exchange(field.bytes, {}));
     parent.children.push_back(std::move(field));
