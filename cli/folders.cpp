@@ -11,9 +11,7 @@
 namespace dimwise::cli {
 namespace {
 
-bool is_folder(const std::string& path) {
-  return platform::version_of(path).value_or(platform::FileVersion()).is_folder;
-}
+using platform::is_folder;
 
 void add_models_in(const std::string& folder, std::vector<std::string>& models) {
   const bool is_closed = platform::separators.find(folder.back()) != std::string_view::npos;

@@ -11,6 +11,8 @@
 namespace dimwise::cli {
 namespace {
 
+using platform::is_regular_file;
+
 /// Also where the file is yet to be downloaded.
 bool is_same_place(const std::string& a, const std::string& b) {
   if (platform::is_one_file(a, b)) return true;
@@ -21,10 +23,6 @@ bool is_same_place(const std::string& a, const std::string& b) {
   };
   const std::filesystem::path place = place_of(a);
   return !place.empty() && place == place_of(b);
-}
-
-bool is_regular_file(const std::string& path) {
-  return platform::version_of(path).value_or(platform::FileVersion()).is_regular;
 }
 
 /// Every model begins with a control character, and weights soon have one.

@@ -153,8 +153,7 @@ bool DataMover::is_there(const std::string& location) const {
   const std::string target = to_ + location;
   const Entry entry = entry_at(target);
   if (entry == Entry::absent) return false;
-  const auto version = platform::version_of(target);
-  if (!version || !version->is_regular) refuse_for(target, "is no plain file");
+  if (!platform::is_regular_file(target)) refuse_for(target, "is no plain file");
   if (!have_same_bytes(from_ + location, target)) {
     refuse_for(target, "exists and has other contents");
   }

@@ -7,6 +7,14 @@ std::optional<FileVersion> version_of(const std::string& path) {
   return version_of(path, ignored);
 }
 
+bool is_regular_file(const std::string& path) {
+  return version_of(path).value_or(FileVersion()).is_regular;
+}
+
+bool is_folder(const std::string& path) {
+  return version_of(path).value_or(FileVersion()).is_folder;
+}
+
 bool is_one_file(const std::string& a, const std::string& b) {
   const auto first = version_of(a);
   const auto second = version_of(b);

@@ -34,6 +34,8 @@ struct FileVersion {
 /// Follows links. Empty, and `failure` says why, if there is no such file.
 std::optional<FileVersion> version_of(const std::string& path, std::error_code& failure);
 std::optional<FileVersion> version_of(const std::string& path);
+bool is_regular_file(const std::string& path);
+bool is_folder(const std::string& path);
 inline bool is_absence(std::error_code failure) {
   return failure == std::errc::no_such_file_or_directory || failure == std::errc::not_a_directory;
 }

@@ -51,7 +51,7 @@ File File::to_read(const std::string& path, bool waits) {
 }
 
 File File::to_append(const std::string& path) {
-  const bool is_regular = version_of(path).value_or(FileVersion()).is_regular;
+  const bool is_regular = is_regular_file(path);
   return File(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | (is_regular ? O_APPEND : 0)));
 }
 
